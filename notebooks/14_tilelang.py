@@ -27,9 +27,9 @@
 # - read `T.Kernel` as a grid, and say which tile each program gets;
 # - tell a block index from a thread index, and choose `threads=`;
 # - find the guards that the compiler adds, what they cost, and what they hide;
-# - write a tiled matmul in under twenty lines, with no barrier and no mask.
+# - write a reduction and a tiled matmul, with no barrier and no mask.
 #
-# **Time:** about 50 minutes.
+# **Time:** about 60 minutes.
 
 # %%
 import torch
@@ -43,13 +43,12 @@ device = tilewise.tilelang.setup()
 
 import tilelang
 import tilelang.language as T
-import triton
-import triton.language as tl
 
 # %% [markdown]
-# The second line of output says how this page ran. With a GPU, the kernels run on it. Without one, TileLang
-# compiles them to C, for the CPU. Without TileLang, they run on a small model of it, and the generated code
-# comes from the book's records. [The manual](../docs/learners/tilelang.md) has the details.
+# The second line of output says how this page ran. With a GPU, TileLang compiles the kernels and runs them on
+# it. Without one, they run on Tilewise's **model** of TileLang, which is to TileLang what the emulator is to
+# Triton. If TileLang is not installed, the generated code comes from the book's records.
+# [The manual](../docs/learners/tilelang.md) has the details.
 #
 # ## A first kernel
 #
@@ -97,8 +96,16 @@ print("The same answers:", out.tolist() == scale_loops(x.tolist()))
 # 3. `T.Parallel` is a loop whose trips do not depend on each other. You promise that, and the compiler
 #    shares them out among the program's threads.
 #
-# To **lower** a kernel is to translate it into a language nearer the machine. Our `lower` asks TileLang for
-# the CUDA that it would compile for an H100, and trims the casts and brackets. That needs no GPU.
+# That call compiled the kernel and launched it. The two steps also come apart. `compile` takes the sizes and
+# the settings, and returns a kernel that takes only tensors. You will see this form in most TileLang code.
+
+# %%
+compiled = scale_kernel.compile(N=4096, block=256)
+compiled(x, out)
+print("The same answers:", torch.equal(out, 2 * x))
+
+# %% [markdown]
+# A compiled kernel can show you the CUDA C++ that TileLang wrote for it.
 #
 # > **Predict.** We left `threads` as `None`, so TileLang uses its default of 128. How many elements does
 # > each thread get? Will the CUDA have a loop in it?
@@ -110,6 +117,15 @@ print("The same answers:", out.tolist() == scale_loops(x.tolist()))
 # smaller cousin of `float4`.
 #
 # </details>
+
+# %%
+source = compiled.get_kernel_source()
+print(source[source.rindex("extern") :])
+
+# %% [markdown]
+# We skipped the `#include` lines, and the rest is still hard to read. To **lower** a kernel is to translate it
+# into a language nearer the machine, and from here on we use our own `lower`. It asks TileLang for the CUDA that
+# it would compile for an H100, and trims the casts and brackets. That needs no GPU.
 
 # %%
 lower(scale_kernel, N=4096)
@@ -151,28 +167,33 @@ lower(scale_kernel, N=1001)
 # soon measure what that costs.
 #
 # The rule is simple. Outside a tensor, **a store is dropped, and a load gives zero.** It is what a Triton
-# mask does with `other=0`, and we can check that by counting. `count` runs a TileLang kernel on the model, one
-# program at a time, and the emulator runs its Triton twin.
-
+# mask does with `other=0`. Inside `tilewise.emulate()`, a TileLang kernel leaves a trace just as a Triton kernel
+# does, so we can draw the guard at a size that we can count: ten elements in blocks of four.
 
 # %%
 # Emulator cell: the same on every machine.
-@triton.jit
-def twin_kernel(x_ptr, out_ptr, n, BLOCK_SIZE: tl.constexpr):
-    offsets = tl.program_id(0) * BLOCK_SIZE + tl.arange(0, BLOCK_SIZE)
-    x = tl.load(x_ptr + offsets, mask=offsets < n, other=0.0)
-    tl.store(out_ptr + offsets, 2 * x, mask=offsets < n)
-
-
-print(count(scale_kernel, x[:1000], out[:1000]))
 with tilewise.emulate() as trace:
-    twin_kernel[(4,)](x[:1000], out[:1000], 1000, BLOCK_SIZE=256)
-viz.counts(trace)
+    scale_kernel(x[:10], out[:10], block=4)
+viz.grid(trace)
 
 # %% [markdown]
-# The programs and the bytes agree, and Triton's 48 masked accesses are TileLang's 24 guarded loads and 24
-# guarded stores. The mask did not go away. It is just no longer you who writes it.
-#
+# Look at program 2. Each iteration of the `T.Parallel` is drawn as a lane, and the last two are hatched. This is
+# the picture of [chapter 2](../book/02_masks.md): the mask is still there, but the compiler writes it.
+# `viz.mask_tail`, `viz.counts` and the other figures take this trace too. For the numbers alone there is `count`.
+
+# %%
+count(scale_kernel, x[:1000], out[:1000])
+
+# %% [markdown]
+# A guard trusts the declared shape, so TileLang compares each tensor with its declaration before the launch.
+
+# %%
+try:
+    compiled(x, out[:1000])
+except RuntimeError as error:
+    print(error)
+
+# %% [markdown]
 # ## The grid
 #
 # `T.Kernel` takes up to three sizes. They are the grid's **x, y and z, in that order**, and the names after
@@ -195,8 +216,8 @@ viz.counts(trace)
 
 # %%
 M, N, block_M, block_N = 1000, 700, 256, 128
-for by in range(triton.cdiv(M, block_M)):
-    for bx in range(triton.cdiv(N, block_N)):
+for by in range(tilelang.cdiv(M, block_M)):
+    for bx in range(tilelang.cdiv(N, block_N)):
         print(f"({by * block_M:3}, {bx * block_N:3})", end=" ")
     print()
 
@@ -414,10 +435,75 @@ viz.timings(adds)
 # four times that the sectors threatened, so the cache is doing its part. The wide one is level with
 # `torch.add`, as the Triton add and the best CUDA add were. At the roof, the language no longer matters.
 #
+# ## A reduction
+#
+# To sum each row of a matrix, it is tempting to add every element into its row's total.
+
+
+# %%
+@tilelang.jit
+def racing_sums_kernel(X, Out):
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), T.float32)
+    Out: T.Tensor((M,), T.float32)
+    with T.Kernel(M) as row:
+        for j in T.Parallel(N):
+            Out[row] += X[row, j]
+
+
+# %% [markdown]
+# > **Predict.** Each row has a program of its own, so no two programs meet. Is the kernel right?
+#
+# <details>
+# <summary>Answer</summary>
+#
+# No. `T.Parallel` promises that its iterations do not depend on each other, and here all of them read and write
+# one element. It is the lost update of [chapter 6](../book/06_reductions.md), inside one program.
+#
+# </details>
+
+# %%
+# Emulator cell: the same on every machine.
+ones = torch.ones(3, 200, device=device)
+try:
+    with tilewise.emulate():
+        racing_sums_kernel(ones, torch.zeros(3, device=device))
+except tilewise.KernelFault as fault:
+    print(fault)
+
+# %% [markdown]
+# The model names the line. On a GPU the kernel would run, and give sums that are too small. The fix is to copy
+# a tile into the program's registers, as a **fragment**, and let `T.reduce_sum` combine it across the threads.
+
+
+# %%
+@tilelang.jit
+def row_sums_kernel(X, block_M: int = 4, block_N: int = 128):
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), T.float32)
+    Out = T.empty((M,), T.float32)
+    with T.Kernel(T.ceildiv(M, block_M)) as bx:
+        tile = T.alloc_fragment((block_M, block_N), T.float32)
+        sums = T.alloc_fragment((block_M,), T.float32)
+        T.clear(sums)
+        for k in T.serial(T.ceildiv(N, block_N)):
+            T.copy(X[bx * block_M, k * block_N], tile)
+            T.reduce_sum(tile, sums, dim=1, clear=False)
+        T.copy(sums, Out[bx * block_M])
+    return Out
+
+
+row_sums_kernel(ones).tolist()
+
+# %% [markdown]
+# `T.copy` moves the tile that starts at the given element, and `T.serial` is an ordinary loop. With
+# `clear=False`, each tile's sums are added to those before. Neither tail needs any code, since the guards pad
+# with zeros. `T.empty` declares an output, which the call allocates and returns.
+#
 # ## A tiled matmul
 #
-# So far TileLang has only spelt Triton's ideas differently. It parts company when a tile is used more than
-# once. Here is the matmul of [chapter 8](../book/08_matmul.md), on the grid that we drew.
+# TileLang differs most from Triton when a tile is used more than once. Here is the matmul of
+# [chapter 8](../book/08_matmul.md), on the grid that we drew.
 
 
 # %% kernel="kernels/matmul/tilelang_1_tiles.py::matmul_kernel"
@@ -447,7 +533,7 @@ def matmul_kernel(A, B, C, block_M=256, block_N=128, block_K=32, stages=2):
 # | You write | It means | In CUDA you would write |
 # |---|---|---|
 # | `T.alloc_shared` | a tile in shared memory | a `__shared__` array, laid out to avoid bank conflicts |
-# | `T.alloc_fragment` | a **fragment**: a tile dealt out among the threads' registers | a small array in each thread |
+# | `T.alloc_fragment` | a fragment: a tile dealt out among the threads' registers | a small array in each thread |
 # | `T.copy(A[row, column], a)` | fill `a` from the tile of `A` that starts there | a guarded loop, and barriers |
 # | `T.gemm(a, b, total)` | `total += a @ b` | tensor-core instructions |
 # | `T.Pipelined` | a loop that copies later tiles while it multiplies this one | several buffers, used in turn |
@@ -616,13 +702,16 @@ lower(npu_copy_kernel, "ascend", grid=(16,))
 # - In TileLang you choose where each tile lives. The compiler chooses the threads' shares and the barriers.
 # - `T.Kernel`'s arguments are the grid's x, y and z, and its `as` names are block indices, not thread indices.
 # - `threads=` defaults to 128. It may be a tuple, but `T.Parallel` spreads its work along x alone.
+# - `kernel.compile(...)` fixes the sizes, and `get_kernel_source()` shows the CUDA.
+# - The iterations of a `T.Parallel` must be independent. To combine them, use a reduction.
 # - Outside a tensor, loads give zero and stores are dropped. That handles tails, and hides wrong indices.
 # - A guard that cannot be proved away can cost the wide loads. Tell the compiler more, with a constant size,
 #   an `if` or a promise, and read what it generates.
 #
 # ## Exercises
 #
-# Work out a grid, count a matmul's copies, and do by hand what the compiler did for you.
+# Work out a grid, count a matmul's copies, and do by hand what the compiler did for you. Then fix one TileLang
+# kernel, and write another.
 
 # %% [markdown] statement="tile-overhang"
 # ### Predict the count: Whose tile, and how much hangs over?
@@ -849,19 +938,221 @@ tilewise.check("put-the-guards-back", solve)
 #
 # </details>
 
-# %% [markdown]
-# ### To think about
+# %% [markdown] statement="zeros-win"
+# ### Fix it: The zeros win
 #
-# **A maximum.** A kernel uses `T.copy` to fetch a row of 1,000 numbers into a tile of 1,024, and takes the
-# tile's maximum. For which rows is it wrong?
+# `solve(x, out, rows, cols)` should store the maximum of each row of `x` in `out`. Its TileLang kernel is right
+# on most random matrices, but some rows come out as 0. Fix it, and make no padded copy of `x`.
 #
+# `x` is a contiguous fp32 matrix of `rows` × `cols`, and `out` is a vector of `rows` elements.
+#
+# | `x` | `rows` | `cols` | `out` afterwards |
+# |---|---|---|---|
+# | `[[1, 5, 2], [4, -1, 0]]` | `2` | `3` | `[5, 4]` |
+# | `[[-3, -2, -7]]` | `1` | `3` | `[-2]` |
+#
+# **Limits:** 1 ≤ `rows` ≤ 1,000,000; 1 ≤ `cols` ≤ 1,000,000; `rows` × `cols` ≤ 100,000,000.
+# An input may hold any finite value.
+
+# %% exercise="zeros-win"
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def row_max_kernel(X, Out, block_M: int = 4, block_N: int = 128):
+    M, N = T.dynamic("M, N")
+    X: T.Tensor((M, N), T.float32)
+    Out: T.Tensor((M,), T.float32)
+    with T.Kernel(T.ceildiv(M, block_M)) as bx:
+        tile = T.alloc_fragment((block_M, block_N), T.float32)
+        best = T.alloc_fragment((block_M,), T.float32)
+        T.clear(best)
+        for k in T.serial(T.ceildiv(N, block_N)):
+            T.copy(X[bx * block_M, k * block_N], tile)
+            T.reduce_max(tile, best, dim=1, clear=False)
+        T.copy(best, Out[bx * block_M])
+
+
+def solve(x, out, rows, cols):
+    row_max_kernel(x, out)
+
+
+tilewise.check("zeros-win", solve)
+
+# %% [markdown] solution="zeros-win"
 # <details>
-# <summary>Answer</summary>
+# <summary>Hint 1</summary>
 #
-# Those whose numbers are all negative: the 24 zeros win. Zero is the right padding for a sum, but a maximum
-# needs minus infinity, and there you must deal with the tail yourself.
+# The wrong rows are those whose numbers are all negative. A zero gets into their maximum in two ways.
 #
 # </details>
+#
+# <details>
+# <summary>Hint 2</summary>
+#
+# One is the value that `best` starts with. `T.fill` sets a tile to any value, and `-T.infinity(T.float32)` loses
+# to every number.
+#
+# </details>
+#
+# <details>
+# <summary>Hint 3</summary>
+#
+# The other is the guard: `T.copy` fills the columns past the end of the row with zeros. Replace them before you
+# reduce, with `T.if_then_else` in a `T.Parallel`.
+#
+# </details>
+#
+# <details>
+# <summary>Solution</summary>
+#
+# A guard always pads with zero, which suits a sum and not a maximum. So here you handle the tail yourself, as
+# `other=-float("inf")` does in Triton. The rows past the bottom edge need nothing: their results are never
+# stored.
+#
+# ```python
+# import tilelang
+# import tilelang.language as T
+#
+#
+# @tilelang.jit
+# def row_max_kernel(X, Out, block_M: int = 4, block_N: int = 128):
+#     M, N = T.dynamic("M, N")
+#     X: T.Tensor((M, N), T.float32)
+#     Out: T.Tensor((M,), T.float32)
+#     with T.Kernel(T.ceildiv(M, block_M)) as bx:
+#         tile = T.alloc_fragment((block_M, block_N), T.float32)
+#         best = T.alloc_fragment((block_M,), T.float32)
+#         T.fill(best, -T.infinity(T.float32))
+#         for k in T.serial(T.ceildiv(N, block_N)):
+#             T.copy(X[bx * block_M, k * block_N], tile)
+#             for i, j in T.Parallel(block_M, block_N):
+#                 tile[i, j] = T.if_then_else(k * block_N + j < N, tile[i, j], -T.infinity(T.float32))
+#             T.reduce_max(tile, best, dim=1, clear=False)
+#         T.copy(best, Out[bx * block_M])
+#
+#
+# def solve(x, out, rows, cols):
+#     row_max_kernel(x, out)
+#
+#
+# tilewise.check("zeros-win", solve)
+# ```
+#
+# </details>
+
+# %% [markdown] statement="linear-relu"
+# ### Write it: A linear layer in one kernel
+#
+# PyTorch keeps a linear layer's weights with one row for each output, so the layer computes `x @ w.T + bias`.
+# Write `solve(x, w, bias, out, m, n, k)` in TileLang. It stores `relu(x @ w.T + bias)` in `out`.
+#
+# `x` is `m` × `k`, `w` is `n` × `k`, `bias` has `n` elements and `out` is `m` × `n`. All are contiguous and fp16.
+# Multiply with `T.gemm`, sum in fp32, and store each element once. Make no transposed or padded copy.
+#
+# In the examples, `h = lambda rows: torch.tensor(rows).half()`.
+#
+# | `x` | `w` | `bias` | `m` | `n` | `k` | `out` afterwards |
+# |---|---|---|---|---|---|---|
+# | `h([[1, 2]])` | `h([[3, 1], [-1, -1]])` | `h([1, 2])` | `1` | `2` | `2` | `h([[6, 0]])` |
+# | `h([[2], [-1]])` | `h([[3]])` | `h([0.5])` | `2` | `1` | `1` | `h([[6.5], [0]])` |
+#
+# **Limits:** 1 ≤ `m` ≤ 100,000; 1 ≤ `n` ≤ 100,000; 1 ≤ `k` ≤ 4,096; `m` × `n` × `k` ≤ 100,000,000.
+# Input values run from −3 to 3.
+
+# %% exercise="linear-relu"
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def linear_kernel(X, W, Bias, Out, block_M: int = 64, block_N: int = 64, block_K: int = 32):
+    M, N, K = T.dynamic("M, N, K")
+    X: T.Tensor((M, K), T.float16)
+    W: T.Tensor((N, K), T.float16)
+    Bias: T.Tensor((N,), T.float16)
+    Out: T.Tensor((M, N), T.float16)
+    with T.Kernel(T.ceildiv(N, block_N), T.ceildiv(M, block_M)) as (bx, by):
+        row, column = by * block_M, bx * block_N  # Where this program's tile of Out starts.
+        pass  # Your code here.
+
+
+def solve(x, w, bias, out, m, n, k):
+    linear_kernel(x, w, bias, out)
+
+
+tilewise.check("linear-relu", solve)
+
+# %% [markdown] solution="linear-relu"
+# <details>
+# <summary>Hint 1</summary>
+#
+# Start from the chapter's matmul. A tile of `W` is now `block_N` × `block_K`, and `T.gemm` takes
+# `transpose_B=True`.
+#
+# </details>
+#
+# <details>
+# <summary>Hint 2</summary>
+#
+# Loop over `K` with `T.serial`, and leave out the `T.assume` lines: here `k` need not be a multiple of 8.
+#
+# </details>
+#
+# <details>
+# <summary>Hint 3</summary>
+#
+# After the loop, and before the last `T.copy`, change `total` in a `T.Parallel`. The bias goes with the column,
+# so its index is `column + j`.
+#
+# </details>
+#
+# <details>
+# <summary>Solution</summary>
+#
+# The transpose costs nothing, since `T.gemm` reads the shared tile either way round. The bias and the ReLU are an
+# epilogue: they are applied while the tile is still in registers, so they add no pass over `out`. The guards
+# cover all three ragged edges, and the bias too.
+#
+# ```python
+# import tilelang
+# import tilelang.language as T
+#
+#
+# @tilelang.jit
+# def linear_kernel(X, W, Bias, Out, block_M: int = 64, block_N: int = 64, block_K: int = 32):
+#     M, N, K = T.dynamic("M, N, K")
+#     X: T.Tensor((M, K), T.float16)
+#     W: T.Tensor((N, K), T.float16)
+#     Bias: T.Tensor((N,), T.float16)
+#     Out: T.Tensor((M, N), T.float16)
+#     with T.Kernel(T.ceildiv(N, block_N), T.ceildiv(M, block_M)) as (bx, by):
+#         row, column = by * block_M, bx * block_N  # Where this program's tile of Out starts.
+#         x = T.alloc_shared((block_M, block_K), T.float16)
+#         w = T.alloc_shared((block_N, block_K), T.float16)
+#         total = T.alloc_fragment((block_M, block_N), T.float32)
+#         T.clear(total)
+#         for k in T.serial(T.ceildiv(K, block_K)):
+#             T.copy(X[row, k * block_K], x)
+#             T.copy(W[column, k * block_K], w)
+#             T.gemm(x, w, total, transpose_B=True)
+#         for i, j in T.Parallel(block_M, block_N):
+#             total[i, j] = T.max(total[i, j] + Bias[column + j], 0)
+#         T.copy(total, Out[row, column])
+#
+#
+# def solve(x, w, bias, out, m, n, k):
+#     linear_kernel(x, w, bias, out)
+#
+#
+# tilewise.check("linear-relu", solve)
+# ```
+#
+# </details>
+
+# %% [markdown]
+# ### To think about
 #
 # **A third way to the wide loads.** With TileLang installed, add `T.assume(N % 4 == 0)` as the first line
 # under `T.Kernel` in `guarded_add_kernel`, and lower it again. What have you gained, and lost?

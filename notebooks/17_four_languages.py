@@ -58,9 +58,9 @@ import triton
 import triton.language as tl
 
 # %% [markdown]
-# The output says where Triton and TileLang run on this machine. To time all three GPU languages, you need
-# TileLang and `nvcc` beside the card. Otherwise they run on the CPU, and with no compiler at all, the cells that
-# call CUDA are skipped. PTO always runs on the book's tile machine, on the CPU, and works on
+# The output says where Triton and TileLang run on this machine. On a GPU, CUDA and TileLang also need `nvcc`.
+# A language that lacks a tool runs on the CPU, and its times come from the book's records. With no compiler at
+# all, the cells that call CUDA are skipped. PTO always runs on the book's tile machine, on the CPU, and works on
 # copies of tensors that are on a GPU. **Nothing in this book ran on an NPU.**
 #
 # ## Four questions

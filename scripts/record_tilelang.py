@@ -12,19 +12,19 @@ from typing import Any
 from unittest import mock
 
 import tilewise.tilelang
-from tilewise.tilelang import Listing, backend, lowering, records
+from tilewise.tilelang import Listing, lowering, model, package, records
 
 CHAPTER = Path(__file__).parents[1] / "notebooks/14_tilelang.py"
 
 
 def main() -> None:
-    if not backend.installed():
-        sys.exit(f"This needs TileLang: pip install tilelang=={backend.VERSION}")
+    if not package.installed():
+        sys.exit(f"This needs TileLang: pip install tilelang=={package.VERSION}")
     seen = []
 
     def lower(kernel: Any, target: str = "sm_90", /, **settings: Any) -> Listing:
         listing = lowering.lower(kernel, target, **settings)
-        seen.append((lowering.request(kernel, target, settings), listing))
+        seen.append((records.request(model.function_of(kernel), target, settings), listing))
         return listing
 
     with mock.patch.object(tilewise.tilelang, "lower", lower):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tilewise
-from tilewise.emulator.settings import ENFORCED, setting
+from tilewise.core.checks import ENFORCED, setting
 
 PARAMETERS = "out, pair, SHAPE: tl.constexpr, NAMED: tl.constexpr"
 HELPERS = """

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tilewise import emulator, judge
+from tilewise.core import languages
 
 
 def pytest_generate_tests(metafunc):
@@ -22,6 +23,7 @@ def load(tmp_path_factory):
     def load(source):
         path = tmp_path_factory.mktemp("answer") / "answer.py"
         path.write_text(source, "utf-8")
+        languages.install_hooks()
         with pytest.MonkeyPatch.context() as patch:
             patch.setitem(sys.modules, "triton", emulator)
             patch.setitem(sys.modules, "triton.language", emulator.language)

@@ -59,7 +59,7 @@ def bound_included(tree):
 
 
 def floor_grid(tree):
-    for call in calls(tree, "cdiv"):
+    for call in calls(tree, "cdiv", "ceildiv"):
         yield call, ast.BinOp(call.args[0], ast.FloorDiv(), call.args[1])
 
 
@@ -109,6 +109,18 @@ def core_left_out(tree):
         yield call, ast.Constant(0)
 
 
+def block_index_left_out(tree):
+    """This and the next are for TileLang."""
+    for name in in_kernels(tree, ast.Name):
+        if name.id in ("bx", "by") and isinstance(name.ctx, ast.Load):
+            yield name, ast.Constant(0)
+
+
+def tile_not_set(tree):
+    for call in calls(tree, "clear", "fill", "copy") if calls(tree, "Kernel") else ():
+        yield call, ast.Constant(None)
+
+
 def miscounted(tree):
     """For a prediction, which has no kernel to spoil: each number, and each operation, is got wrong."""
     if kernels(tree) or calls(tree, "TLOAD"):
@@ -132,6 +144,8 @@ KINDS = (
     synchronisation_dropped,
     tail_ignored,
     core_left_out,
+    block_index_left_out,
+    tile_not_set,
     miscounted,
 )
 

@@ -43,6 +43,8 @@ def test_no_kernel_escapes_mutation_by_its_spelling(exercise, mutation):
     always = {"mask_dropped", "bound_included", "floor_grid", "program_id_left_out"}
     if "@pto.kernel" in exercise.solution:
         always = {"synchronisation_dropped", "tail_ignored"}
+    if "@tilelang.jit" in exercise.solution:
+        always = {"floor_grid", "block_index_left_out", "tile_not_set"}
     assert kinds >= ({"miscounted"} if exercise.kind == "predict" else always)
 
 

@@ -98,7 +98,7 @@ def test_a_wrong_value_is_drawn_in_each(source, filename):
             "declared as torch.float32",
         ),
         ("+ b[i]", "+ B[i]", "failed", "exception", "NameError"),
-        ("+ b[i]", "+ b[i] * T.erf(9.0)", "error", "unsupported", "answer.py:10: the model stops here"),
+        ("+ b[i]", "+ b[i] * T.dp4a(9.0)", "error", "unsupported", "answer.py:10: the model stops here"),
     ],
     ids=range(10),
 )
@@ -231,3 +231,15 @@ def test_a_fifth_language_is_one_folder(tmp_path, monkeypatch, request):
     assert right.passed and "on the calculator, with up to 762 elements" in right.headline
     assert (wrong.reason, wrong.case) == ("wrong", "n = 1")
     assert cells.split("%%formula\na + b").source == "a + b"
+
+
+def test_an_exercise_in_tilelang_says_so_to_an_answer_in_triton():
+    verdict = verdict_with(TRITON, "answer.py", name="zeros-win")
+    assert (verdict.reason, verdict.headline) == ("signature", "This exercise must be answered in TileLang.")
+
+
+def test_a_tilelang_answer_may_use_tritons_helpers():
+    source = f"import triton{TILELANG}".replace(
+        "    kernel(a, b, c)", "    triton.cdiv(n, 2), kernel(a, b, c)"
+    )
+    assert "on the model of TileLang" in verdict_with(source, "answer.py").headline

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -144,3 +145,45 @@ def test_the_first_cell_asks_only_for_requirements_that_are_absent(tmp_path, whe
     # There is no index to get it from. The second try must not take the half-done first for success.
     for _ in range(2):
         assert "Installing tqdm>=4.66, which" in machine.first_cell(chapter(Addresses()), status=1)
+
+
+def fake_wheel(folder, name, version, *needs):
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel.writestr(f"{name}/__init__.py", "")
+        wheel.writestr(
+            f"{name}-{version}.dist-info/METADATA", about + "".join(f"Requires-Dist: {n}\n" for n in needs)
+        )
+        wheel.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{name}-{version}.dist-info/RECORD", "")
+
+
+def test_on_a_colab_gpu_tilelang_is_installed_unless_it_would_replace_a_package(tmp_path, repository, wheel):
+    course = notebooks.course(repository / "book", Addresses())
+    asking = {name[:2] for name, one in course.items() if "install_on_colab" in str(one["cells"][1])}
+    assert asking == {"14", "17"}
+    machine, notebook = Machine(tmp_path), course["14_tilelang.ipynb"]
+    (machine.home / wheel.name).write_bytes(wheel.read_bytes())
+    cell = "import os; os.environ['PIP_FIND_LINKS'] = '.'\n" + "".join(notebook["cells"][1]["source"])
+    on_colab = f"import sys; sys.modules['google.colab'] = sys\n{cell}"
+    fake_wheel(machine.home, "tqdm", "99")
+    fake_wheel(machine.home, "helper", "1")
+    fake_wheel(machine.home, "tilelang", "0.1.15", "helper", "tqdm>=99")
+
+    def added():
+        return {path.name for path in machine.packages.iterdir()} & {"tilelang", "tqdm", "helper"}
+
+    (odd := machine.packages / "odd-1.dist-info").mkdir()  # As Ubuntu's own packages may be numbered.
+    (odd / "METADATA").write_text("Metadata-Version: 2.1\nName: odd\nVersion: 0.23ubuntu1\n")
+    (smi := machine.bin / "nvidia-smi").write_text("#!/bin/sh\nexit 1\n")
+    smi.chmod(0o755)
+    assert "Installing" not in machine.first_cell(notebook, then=on_colab)
+    smi.write_text("#!/bin/sh\necho GPU 0\n")
+    assert machine.first_cell(notebook, then=cell) == ""
+    assert "goes on without it" in machine.first_cell(notebook, then=on_colab)
+    assert added() == set()
+    fake_wheel(machine.home, "tilelang", "0.1.15", "helper", "tqdm")
+    assert (
+        machine.first_cell(notebook, then=f"{on_colab}\nimport tilelang") == "Installing tilelang==0.1.15.\n"
+    )
+    assert added() == {"tilelang", "helper"}

@@ -1,13 +1,15 @@
-"""Each of the two ways to run a TileLang kernel on a CPU, kept from leaking into other tests."""
+"""The real TileLang and its stand-in, each kept from leaking into other tests."""
 
 import importlib.util
 import os
+import shutil
 import sys
 
 import pytest
 
 from tilewise.bench import catalog
-from tilewise.tilelang import backend
+from tilewise.tilelang import package
+from tilewise.tilelang import shim as stand_in
 
 PRELUDE = """import tilelang
 import tilelang.ascend.language as npu
@@ -25,25 +27,40 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def real(monkeypatch, tmp_path_factory):
-    """The real package, with its CPU launches going through the C target."""
-    if not backend.installed():
+    """The real package."""
+    if not package.installed():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("TileLang is not installed.")
     monkeypatch.setenv("TILELANG_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "tilelang-cache"))
     from tilewise.tilelang import real
 
-    for name in ("compile", "__call__"):
-        monkeypatch.setattr(real.JITImpl, name, getattr(real.JITImpl, name))
-    if missing := real.prepare(gpu=False):
-        pytest.skip(f"There is no {missing}.")
+    real.be_quiet()
     return real
 
 
 @pytest.fixture
-def shim(monkeypatch):
+def through_c(real, monkeypatch):
+    """The real package, with every launch going through its C target."""
+    if not shutil.which(real.get_cplus_compiler() or ""):
+        pytest.skip("There is no C++ compiler.")
+    monkeypatch.setattr(
+        real.RealKernel, "native", lambda self, arguments: self.for_cpu() or pytest.fail("No C.")
+    )
+
+
+@pytest.fixture
+def shim():
     """As if TileLang were not installed, and `setup` had been called."""
-    for name in ("tilelang", "tilelang.language", "tilelang.ascend", "tilelang.ascend.language"):
-        monkeypatch.setitem(sys.modules, name, None)
-    backend._install_shim()
+
+    def take_out():
+        return {
+            name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "tilelang"
+        }
+
+    before = take_out()
+    stand_in.install()
+    yield
+    take_out()
+    sys.modules.update(before)
 
 
 @pytest.fixture(params=["real", "shim"])

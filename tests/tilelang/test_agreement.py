@@ -1,13 +1,16 @@
 """The model and the records, against the real package."""
 
 import dataclasses
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 import torch
 
 from tilewise import judge
-from tilewise.tilelang import Grid, backend, count, lower, records
+from tilewise.tilelang import Grid, count, lower, package, records
 
 SIGN = """@tilelang.jit
 def sign(Out, block_M, block_N, grid=None):
@@ -30,15 +33,54 @@ def test_a_record_is_what_the_package_generates(real, define, asked, recorded, c
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_setting_at_its_default_needs_no_record_of_its_own(shim, define):
+    asked, recorded = records.read()[0]
+    source = define(asked.python).compile(N=4096, block=256).get_kernel_source()
+    assert source == f"// Recorded from TileLang {package.VERSION}, for sm_90; not run\n{recorded.source}"
+    with pytest.raises(LookupError, match=r"no record of this kernel.*pip install tilelang"):
+        define(asked.python).compile(N=4096, block=128).get_kernel_source()
+
+
+@pytest.mark.parametrize("hidden", [("cuda", "ascend"), ("ascend",)], ids=["macOS", "Windows"])
+def test_a_build_that_lacks_a_generator_shows_the_records(real, pytestconfig, hidden):
+    script = f"""
+import runpy, tilelang, tvm_ffi
+for name in {hidden}:
+    for suffix in ("", "_without_compile"):
+        tvm_ffi.remove_global_func(f"target.build.tilelang_{{name}}{{suffix}}")
+import tilewise.tilelang
+lower = tilewise.tilelang.lower
+def shown(*args, **settings):
+    listing = lower(*args, **settings)
+    assert listing.recorded == (listing.target.replace("sm_75", "cuda").replace("sm_90", "cuda") in {hidden})
+    assert listing.target == "ascend" or not listing.refusal
+    return listing
+tilewise.tilelang.lower = shown
+runpy.run_path("notebooks/14_tilelang.py")
+"""
+    environment = os.environ | {"TILEWISE_BACKEND": "emulator"}
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=pytestconfig.rootpath,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    assert "Ascend code, so that is shown from records" in run.stdout
+    assert "1-D core grid" in run.stdout
+    assert "Cannot find global function" not in run.stdout
+
+
 def test_the_pins_agree(pytestconfig):
     for name in ("pyproject.toml", "requirements.txt"):
         pins = re.findall(r"tilelang==([\d.]+)", (pytestconfig.rootpath / name).read_text("utf-8"))
-        assert pins == [backend.VERSION]
-    assert {listing.version for _, listing in records.read()} == {backend.VERSION}
+        assert pins == [package.VERSION]
+    assert {listing.version for _, listing in records.read()} == {package.VERSION}
 
 
 @pytest.mark.parametrize("grid", GRIDS, ids=str)
-def test_the_grid_the_model_and_the_package_give_each_element_one_owner(real, define, grid):
+def test_the_grid_the_model_and_the_package_give_each_element_one_owner(through_c, define, grid):
     sign = define(SIGN)
     settings = {"block_M": grid.block_M, "block_N": grid.block_N, "grid": grid.launched}
     drawn, modelled, compiled = (torch.full((grid.M, grid.N), -1, dtype=torch.int32) for _ in range(3))
@@ -46,7 +88,6 @@ def test_the_grid_the_model_and_the_package_give_each_element_one_owner(real, de
         drawn[p.first_row : p.first_row + p.rows, p.first_column : p.first_column + p.columns] = p.number
     counts = count(sign, modelled, **settings)
     sign(compiled, **settings)
-    assert "sign_kernel" in sign.on_cpu.get_kernel_source(compiled, **settings)
     assert torch.equal(drawn, compiled)
     assert torch.equal(modelled, compiled)
     assert grid.uncovered == (compiled < 0).sum()
@@ -61,25 +102,6 @@ def test_loads_past_either_end_give_zero_as_the_exercise_says(either, define):
     padded = torch.nn.functional.pad(x, (1, 1))
     torch.testing.assert_close(out[1:-1], (padded[:-2] + 2 * x + padded[2:]) / 4)
     assert out[0] == out[-1] == 7
-
-
-def test_every_function_of_the_model_is_the_packages(either, define):
-    functions = define("""@tilelang.jit
-def functions(X, Out):
-    X: T.Tensor((8,), "float32")
-    Out: T.Tensor((8,), "float32")
-    with T.Kernel(1):
-        tile = T.alloc_fragment((8,), "float32")
-        T.fill(tile, 3)
-        for _ in T.serial(2):
-            for i in T.Parallel(8):
-                tile[i] += T.if_then_else(X[i] > 0, T.log(T.sqrt(X[i])), T.tanh(T.exp(X[i])))
-        for i in T.Parallel(8):
-            Out[i] = T.min(T.max(tile[i], 3.25), 4.0)
-""")
-    x, out = torch.linspace(-3, 4.5, 8), torch.empty(8)
-    functions(x, out)
-    torch.testing.assert_close(out, (3 + 2 * torch.where(x > 0, x.log() / 2, x.exp().tanh())).clamp(3.25, 4))
 
 
 def test_a_grid_of_four_dimensions_is_refused_by_both_in_silence(real, define, capfd):
@@ -106,21 +128,12 @@ def uncleared(Out):
         T.copy(tile, Out)
 """)
     out = torch.zeros(128)
-    uncleared(out)
+    lower(uncleared)
     output = capfd.readouterr()
     assert "tile" in output.out
     assert output.err == ""
     count(uncleared, out)
     assert out.isnan().all()
-
-
-def test_with_no_compiler_launches_go_to_the_model(real, define, monkeypatch):
-    monkeypatch.setattr(real, "get_cplus_compiler", lambda: None)
-    assert real.prepare(gpu=False) == "C++ compiler"
-    sign, out = define(SIGN), torch.empty(2, 3, dtype=torch.int32)
-    sign(out, 1, 2)
-    assert out.tolist() == [[0, 0, 1], [2, 2, 3]]
-    assert not hasattr(sign, "on_cpu")
 
 
 def test_a_record_is_found_whatever_the_comments_but_not_after_an_edit(shim, define):

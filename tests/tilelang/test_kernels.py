@@ -1,4 +1,4 @@
-"""Every TileLang kernel: through the C target, on the model, and compiled for a T4 and an H100."""
+"""Every TileLang kernel: on the model, through the C target, and compiled for a T4 and an H100."""
 
 import re
 import shutil
@@ -38,6 +38,12 @@ def test_it_is_right_on_every_awkward_case(either, kernel, load, capfd):
     refused = check_kernel(spec, kernel.name, getattr(load(kernel.path), kernel.op), spec.checks, "cpu")
     assert refused == sum(not spec.handles(kernel.name, case) for case in spec.checks) <= 3
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_c_target_agrees(through_c, kernel, load):
+    inputs = small_inputs(kernel)
+    got = getattr(load(kernel.path), kernel.op)(*inputs)
+    torch.testing.assert_close(got, catalog.load_spec(kernel.op).peer(*inputs))
 
 
 def test_a_wide_kernel_is_never_given_a_tensor_that_starts_off_16_bytes(shim, kernel, load):

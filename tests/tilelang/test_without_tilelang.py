@@ -1,4 +1,4 @@
-"""The grid, the model, the listings and the chapter, none of which needs the real package."""
+"""The grid, the listings and the chapter, none of which needs the real package."""
 
 import os
 import random
@@ -10,7 +10,8 @@ import torch
 
 import tilewise.core.backend
 from tilewise import viz
-from tilewise.tilelang import Grid, Listing, count, lower, records
+from tilewise.core import languages
+from tilewise.tilelang import Grid, Listing, count, language, lower, records
 from tilewise.tilelang.listing import simplify
 from tilewise.viz.render.scene import NARROW, WIDE
 
@@ -54,48 +55,6 @@ def test_the_figure_says_what_it_shows_and_has_limits():
         viz.tile_grid((1000, 700))
 
 
-def kernel_of(body, programs=1):
-    return f"""@tilelang.jit
-def kernel(X):
-    X: T.Tensor((4,), T.float32)
-    with T.Kernel({programs}) as bx:
-        for i in T.Parallel(4):
-            {body}
-"""
-
-
-@pytest.mark.parametrize(
-    ("source", "x", "error", "message"),
-    [
-        (kernel_of("X[i] = 1"), torch.ones(5), ValueError, r"shape \(4,\), but has \(5,\)"),
-        (kernel_of("X[i] = 1"), torch.ones(4).half(), TypeError, "declared as torch.float32"),
-        (kernel_of("X[i] = 1"), torch.ones(8)[::2], ValueError, "contiguous"),
-        (kernel_of("X[i] = 1"), [1.0] * 4, TypeError, "must be a tensor"),
-        (kernel_of("X[i, i] = 1"), torch.ones(4), IndexError, "2 indices"),
-        (kernel_of("X[0] = i"), torch.ones(4), ValueError, "race"),
-        (kernel_of("X[i] = T.alloc_shared((2,), T.float32)[i]"), torch.ones(4), IndexError, "no guards"),
-        (
-            kernel_of("X[i] = T.get_thread_binding()"),
-            torch.ones(4),
-            AttributeError,
-            "no T.get_thread_binding",
-        ),
-        (kernel_of("T.assume(bx > 0)"), torch.ones(4), ValueError, "promise"),
-        (kernel_of("X[i] = 1", 10**9), torch.ones(4), ValueError, "100,000 programs at most"),
-    ],
-    ids=lambda value: "",
-)
-def test_the_model_refuses(shim, define, source, x, error, message):
-    with pytest.raises(error, match=message):
-        define(source)(x)
-
-
-def test_an_error_on_the_model_is_at_the_kernels_own_line(shim, define):
-    with pytest.raises(ZeroDivisionError) as caught:
-        define(kernel_of("X[i] = 1 // bx"))(torch.ones(4))
-    assert str(caught.traceback[-1].statement).strip() == "X[i] = 1 // bx"
-
-
 def test_only_a_kernel_and_a_known_target_are_taken(shim):
     with pytest.raises(TypeError, match=r"@tilelang\.jit"):
         count(lambda: None)
@@ -103,13 +62,14 @@ def test_only_a_kernel_and_a_known_target_are_taken(shim):
         lower(None, "cuda")
 
 
-def test_a_gpu_is_set_aside_so_that_the_model_is_never_timed(shim, monkeypatch, capsys):
+def test_triton_and_cuda_keep_a_gpu_that_tilelang_cannot_use(shim, monkeypatch, capsys):
     monkeypatch.setenv("TILEWISE_BACKEND", "")
     monkeypatch.setattr(tilewise.core.backend, "probe", lambda: tilewise.core.backend.Backend(True, "T4"))
-    assert tilewise.core.backend.choose().gpu
-    assert tilewise.tilelang.setup() == torch.device("cpu")
-    assert not tilewise.core.backend.choose().gpu
-    assert "GPU is set aside" in capsys.readouterr().out
+    monkeypatch.setattr("tilewise.tilelang.backend.setup_course", lambda: torch.device("cuda"))
+    assert tilewise.tilelang.setup() == torch.device("cuda")
+    assert languages.find("triton").backend().gpu
+    assert not languages.find("tilelang").backend().gpu
+    assert "TileLang is not installed" in capsys.readouterr().out
 
 
 def test_simplify_changes_no_value():
@@ -174,3 +134,9 @@ assert shown == {asked.key for asked, _ in records.read()}, "Run scripts/record_
     assert run.stderr.decode() == ""
     for words in ("run on Tilewise's model", "The same answers: True", "Recorded from TileLang", "188000"):
         assert words in run.stdout.decode()
+
+
+def test_the_manual_lists_what_the_model_has(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/learners/tilelang.md").read_text("utf-8")
+    for topic, names in language.NAMES.items():
+        assert f"| {topic} | {', '.join(f'`{name}`' for name in sorted(names, key=str.lower))} |" in manual

@@ -71,7 +71,7 @@ def run(script: str, args: Sequence[str], skip: Sequence[str] = ()) -> int:
     if skip:
         os.environ["TILEWISE_SKIP"] = ",".join([os.environ.get("TILEWISE_SKIP", ""), *skip])
     if not languages.default().activate().gpu:
-        from tilewise.emulator.settings import active_checks
+        from tilewise.core.checks import active_checks
 
         active_checks()
     sys.argv = [script, *args]

@@ -25,6 +25,12 @@ def with_module(module: str) -> list[str]:
     return [name for name in _folders_with(module) if name in names()]
 
 
+def install_hooks() -> None:
+    """Lets each language that has a `hook.py` take over its toolchain, whenever that comes to be imported."""
+    for name in with_module("hook"):
+        importlib.import_module(f"tilewise.{name}.hook").install()
+
+
 def find(name: str) -> Language:
     """Returns the language of that name. Raises ValueError if there is none."""
     if name not in names():

@@ -2,6 +2,7 @@
 
 import sys as _sys
 
+from tilewise.core.checks import skip_checks
 from tilewise.emulator import language
 from tilewise.emulator.constants import ConstexprFunction as constexpr_function
 from tilewise.emulator.host import helpers as _helpers
@@ -19,7 +20,6 @@ from tilewise.emulator.host.jit import JITFunction, KernelInterface, jit
 from tilewise.emulator.host.launch import get_stats, reset_stats
 from tilewise.emulator.host.tensors import TensorWrapper, reinterpret
 from tilewise.emulator.settings import default_target as _default_target
-from tilewise.emulator.settings import skip_checks
 from tilewise.errors import CompileError as CompilationError
 from tilewise.errors import KernelError as TritonError
 

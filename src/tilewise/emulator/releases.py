@@ -1,7 +1,8 @@
 """The rules that changed between Triton releases, each with the first release that has it."""
 
+from tilewise.core.checks import ENFORCED
 from tilewise.emulator.ir import Refusal, builder
-from tilewise.emulator.settings import ENFORCED, Release
+from tilewise.emulator.settings import Release
 
 CHANGES: dict[str, tuple[Release, str]] = {
     "chained_comparison": ((3, 9), "`a < b < c` is accepted"),

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from tilewise.core import languages
 from tilewise.core.emulation import TRACES
 from tilewise.emulator.host import real
 from tilewise.errors import KernelFault
@@ -18,11 +19,13 @@ MAX_COMBINATIONS = 1000
 class emulate:
     """Runs every launch inside `with emulate() as trace:` on the emulator, and adds it to `trace`.
 
-    That includes kernels of the real Triton; their GPU tensors are copied to the CPU and back.
+    That includes kernels of the real Triton, and TileLang's, which run on its model. GPU tensors are
+    copied to the CPU and back.
     """
 
     def __enter__(self) -> Trace:
         trace = Trace()
+        languages.install_hooks()
         self._undo = contextlib.ExitStack()
         self._undo.callback(TRACES.reset, TRACES.set((*TRACES.get(), trace)))
         self._undo.enter_context(real.diverted())

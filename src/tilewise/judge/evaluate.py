@@ -52,7 +52,9 @@ def _first_failure(evaluation: Evaluation[Any], solve: Any, gpu: bool) -> Failur
 def _language_of(solve: Any, own: Language) -> Language:
     """An answer that no language recognises is Python."""
     default = own if own.syntax is languages.default().syntax else languages.default()
-    return next((one for one in (own, *languages.available()) if one.recognises(solve)), default)
+    # Triton comes last, since an answer in another language may borrow a helper such as `triton.cdiv`.
+    candidates = sorted((own, *languages.available()), key=lambda one: one is languages.default())
+    return next((one for one in candidates if one.recognises(solve)), default)
 
 
 def load(exercise: Exercise) -> Evaluation[Any]:

@@ -1,7 +1,7 @@
 """TileLang's line in `tilewise doctor`."""
 
 from tilewise.core import doctor
-from tilewise.tilelang.backend import INSTALL, VERSION
+from tilewise.tilelang.package import INSTALL, VERSION
 
 
 def find_tools() -> dict[str, str]:

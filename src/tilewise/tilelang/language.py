@@ -1,146 +1,148 @@
-"""The model's `tilelang.language`: the few constructs that the book uses, on torch tensors."""
+"""The model's `tilelang.language`. This module has the declarations, and gathers the rest."""
 
+import copy as copying
 import enum
 import functools
-import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
 
-import numpy as np
-import torch
-
-from tilewise.tilelang.buffers import Corner, LaunchRefused, TileBuffer, state
-
-float16, bfloat16, float32, int32 = torch.float16, torch.bfloat16, torch.float32, torch.int32
-GemmWarpPolicy = enum.Enum("GemmWarpPolicy", ["Square", "FullRow", "FullCol"])
-
-
-def __getattr__(name: str) -> Any:
-    raise AttributeError(
-        f"Tilewise's model of TileLang has no T.{name}. docs/learners/tilelang.md lists what it has."
-    )
+from tilewise.tilelang import control, dtypes, functions, loops, operations, sizes
+from tilewise.tilelang.buffers import GlobalBuffer
+from tilewise.tilelang.errors import LaunchRefused, MissingName
+from tilewise.tilelang.source import Macro, PrimFunc, Ref
+from tilewise.tilelang.state import current, diagnose, not_modelled, refused, state
+from tilewise.tilelang.tiles import Local, Reducer, Tile, Variable
 
 
-class Macro(NamedTuple):
-    """Named as TileLang's is, so that the model finds the function in either."""
-
-    orig_func: Callable[..., None]
-
-
-macro = Macro
-
-
-def const(names: str) -> int | tuple[int, ...]:
-    sizes = state.get().sizes
-    wanted = names.replace(",", " ").split()
-    if unknown := [name for name in wanted if name not in sizes]:
-        raise ValueError(f"{unknown[0]} is in no tensor's shape, so its value is unknown.")
-    return sizes[wanted[0]] if len(wanted) == 1 else tuple(sizes[name] for name in wanted)
-
-
-dynamic = const
-
-
-def Tensor(shape: Sequence[int], dtype: torch.dtype | str) -> tuple[tuple[int, ...], torch.dtype]:
-    return tuple(shape), _dtype(dtype)
-
-
-def _dtype(dtype: torch.dtype | str) -> torch.dtype:
-    return getattr(torch, dtype) if isinstance(dtype, str) else dtype
-
-
-def Kernel(*grid: int, threads: object = None) -> Iterator[int | tuple[int, ...]]:
-    """The model makes a loop of the `with` statement. It has no threads."""
-    if not 1 <= len(grid) <= 3:
-        raise ValueError(f"A grid has one, two or three dimensions, not {len(grid)}.")
+def _sizes(names: str, is_constant: bool) -> Any:
     now = state.get()
-    now.record.grid = grid
-    now.record.programs += math.prod(grid)
-    for number in now.watcher.start(grid):
-        now.number, now.program = number, tuple(map(int, np.unravel_index(number, grid, order="F")))
-        yield now.program if len(grid) > 1 else now.program[0]
+    found = [sizes.Size.named(name, is_constant) for name in names.replace(",", " ").split()]
+    if now and now.sizes is not None:
+        found = [size.evaluate(now.sizes) for size in found]
+    return found[0] if len(found) == 1 else tuple(found)
 
 
-def get_block_binding(dim: int = 0) -> int:
-    return state.get().program[dim]
+def const(name: str, dtype: Any = "int32") -> Any:
+    return _sizes(name, True)
 
 
-def ceildiv(a: int, b: int) -> int:
-    return -(-a // b)
+def dynamic(name: str, dtype: Any = "int32") -> Any:
+    return _sizes(name, False)
 
 
-def assume(promise: bool) -> None:
-    if not promise:
+def empty(*shape: Any, dtype: Any = "float32") -> control.Output:
+    if len(shape) == 2 and isinstance(shape[0], tuple | list):
+        shape, dtype = shape
+    return control.Output(shape[0] if len(shape) == 1 else shape, dtype)
+
+
+def macro(function: FunctionType | None = None) -> Any:
+    return Macro(function) if function else macro
+
+
+def prim_func(function: FunctionType | None = None) -> Any:
+    return PrimFunc(function) if function else prim_func
+
+
+def assume(promise: Any) -> None:
+    if not control.holds(promise):
         raise LaunchRefused("These tensors break a promise that the kernel makes with T.assume.")
 
 
-def Parallel(*extents: int) -> Iterator[Any]:
-    """Makes one iteration, in which each index is a tensor of all its values."""
-    now, indices = state.get(), torch.meshgrid(*map(torch.arange, extents), indexing="ij")
-    if now.in_parallel:
-        raise NotImplementedError("The model cannot nest T.Parallel. Write T.Parallel(rows, columns).")
-    now.phase, now.in_parallel = now.phase + 1, True
-    yield indices if len(extents) > 1 else indices[0]
-    now.phase, now.in_parallel = now.phase + 1, False
+def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Tile:
+    return Tile(shape, dtype, 1)
 
 
-def Pipelined(stop: int, num_stages: int = 0) -> range:
-    return range(stop)
+def alloc_fragment(shape: Any, dtype: Any, scope: str = "local.fragment") -> Tile:
+    return Tile(shape, dtype, 2)
 
 
-serial = range
+def alloc_local(shape: Any, dtype: Any, scope: str = "local") -> Tile:
+    return Local(shape, dtype)
 
 
-def alloc_shared(shape: Sequence[int], dtype: torch.dtype | str) -> TileBuffer:
-    """It starts as NaN, so that a tile which was never cleared shows."""
-    dtype = _dtype(dtype)
-    junk = torch.nan if dtype.is_floating_point else torch.iinfo(dtype).max
-    return TileBuffer(torch.full(tuple(shape), junk, dtype=dtype))
+def alloc_var(dtype: Any, init: Any = None, scope: str = "local.var") -> Variable:
+    return Variable(dtype, None if isinstance(init, str) else init)
 
 
-alloc_fragment = alloc_shared
+def alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: Any = None) -> Reducer:
+    return Reducer(shape, dtype, op)
 
 
-def fill(tile: TileBuffer, value: float) -> None:
-    tile.data.fill_(value)
+def reshape(src: Any, shape: Any) -> Tile:
+    if type(src) is not Tile:
+        raise not_modelled("The model reshapes only shared tiles and fragments.")
+    shaped, other = Tile(shape, src.dtype, src.level), copying.copy(src)
+    if shaped.size != src.size:
+        raise refused(f"A tile of shape {src.shape} cannot take the shape {shaped.shape}.")
+    other.shape, other.strides = shaped.shape, shaped.strides
+    return other
 
 
-def clear(tile: TileBuffer) -> None:
-    fill(tile, 0)
+def Layout(shape: Any, forward_fn: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *indices: sizes.as_shape(forward_fn(*indices))
 
 
-def copy(source: TileBuffer | Corner, destination: TileBuffer | Corner) -> None:
-    """A side that is given by its first element takes the other's shape."""
-    whole = destination if isinstance(destination, TileBuffer) else source
-    if not isinstance(whole, TileBuffer):
-        raise ValueError("In the model, one side of T.copy must be a whole tile.")
-
-    def spanned(side: TileBuffer | Corner) -> tuple[TileBuffer, tuple[torch.Tensor, ...]]:
-        buffer, corner = side if isinstance(side, Corner) else (side, (0,) * side.data.dim())
-        if len(corner) != whole.data.dim() or any(isinstance(first, slice) for first in corner):
-            raise ValueError("In the model, T.copy takes a first element, with one index for each axis.")
-        spans = [first + torch.arange(size) for first, size in zip(corner, whole.data.shape, strict=True)]
-        return buffer, torch.meshgrid(*spans, indexing="ij")
-
-    (read, there), (written, here) = spanned(source), spanned(destination)
-    state.get().phase += 1
-    written[here] = read[there]
-    state.get().phase += 1
+def annotate_layout(layouts: dict[Any, Callable[[], Any]]) -> None:
+    """A tile's layout changes no result, but a tensor's moves its elements."""
+    for buffer, make in layouts.items():
+        if isinstance(buffer, GlobalBuffer):
+            buffer.layout = make()
+            current().at_program_end.append(functools.partial(setattr, buffer, "layout", None))
 
 
-def gemm(a: TileBuffer, b: TileBuffer, total: TileBuffer, *, policy: object = None) -> None:
-    total.data += a.data.to(total.data.dtype) @ b.data.to(total.data.dtype)
+def _hint(*args: Any, **kwargs: Any) -> None:
+    """Changes a kernel's speed, or orders what the model runs in order anyway."""
 
 
-def cast(value: Any, dtype: torch.dtype | str) -> torch.Tensor:
-    return torch.as_tensor(value).to(_dtype(dtype))
+def _by_name(*members: Callable[..., Any]) -> dict[str, Any]:
+    return {member.__name__: member for member in members}
 
 
-def _elementwise(function: Callable[..., torch.Tensor], *values: Any) -> torch.Tensor:
-    return function(*map(torch.as_tensor, values))
+NAMES: dict[str, dict[str, Any]] = {
+    "declarations": {
+        **_by_name(sizes.Tensor, sizes.StridedTensor, const, dynamic, empty, macro, prim_func, Ref, assume),
+        **_by_name(Layout, annotate_layout),
+        **{"Buffer": sizes.Tensor, "symbolic": dynamic, "alloc_global": empty, "dtype": dtypes.dtype},
+        **{"SharedBuffer": sizes.Tensor, "FragmentBuffer": sizes.Tensor, "LocalBuffer": sizes.Tensor},
+    },
+    "dtypes": {name: dtypes.dtype(name) for name in (*dtypes.NAMES, *dtypes.ALIASES)},
+    "grid and threads": _by_name(
+        *(loops.Kernel, loops.get_block_binding, loops.get_block_bindings, loops.get_block_extent),
+        *(loops.get_thread_binding, loops.get_thread_bindings, loops.get_thread_extent),
+    ),
+    "loops": {
+        **_by_name(loops.Parallel, loops.Pipelined, loops.Persistent, loops.grid),
+        **dict.fromkeys(("serial", "Serial", "unroll", "Unroll", "vectorized", "Vectorized"), loops.serial),
+    },
+    "tiles": {
+        **_by_name(alloc_shared, alloc_fragment, alloc_local, alloc_var, alloc_reducer, reshape),
+        **_by_name(operations.clear, operations.fill, operations.copy, operations.gemm, operations.cumsum),
+        "GemmWarpPolicy": enum.IntEnum("GemmWarpPolicy", ["Square", "FullRow", "FullCol"], start=0),
+    },
+    "reductions and atomics": {
+        **operations.REDUCTIONS,
+        **_by_name(operations.reducer_init, operations.reducer_update, operations.finalize_reducer),
+        **operations.ATOMICS,
+    },
+    "arithmetic": functions.FUNCTIONS,
+    "hints, which it ignores": dict.fromkeys(
+        (
+            *("use_swizzle", "Fragment", "sync_threads", "no_set_max_nreg"),
+            *("annotate_pass_configs", "annotate_compile_flags", "disable_warp_group_reg_alloc"),
+        ),
+        _hint,
+    ),
+}
+"""Everything that the model has, by topic."""
+_ALL = {name: member for topic in NAMES.values() for name, member in topic.items()}
+__all__ = sorted(_ALL)
 
 
-exp, log, sqrt, tanh, max, min, if_then_else = (
-    functools.partial(_elementwise, getattr(torch, name))
-    for name in ("exp", "log", "sqrt", "tanh", "maximum", "minimum", "where")
-)
+def __getattr__(name: str) -> Any:
+    # Names such as `max` and `float` stay out of the module's globals, where they would hide Python's.
+    if name in _ALL:
+        return _ALL[name]
+    advice = "docs/learners/tilelang.md lists what it has."
+    raise MissingName(diagnose("unsupported", f"Tilewise's model of TileLang has no T.{name}.", advice))

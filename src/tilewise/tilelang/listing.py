@@ -40,6 +40,8 @@ class Listing:
     def launch(self) -> str:
         if self.refusal:
             return "refused"
+        if not self.grid:
+            return "several launches"
         grid, threads = (", ".join(map(str, extents)) for extents in (self.grid, self.threads))
         if self.target == "ascend":
             return f"{self.grid[0]} cores"
@@ -49,6 +51,8 @@ class Listing:
     @property
     def body(self) -> str:
         """The kernel function, simplified."""
+        if not self.grid:
+            return self.source
         start = self.source.rfind('extern "C"')
         inside = self.source[start:].partition("\n")[2].rpartition("}")[0]
         lines = [line for line in inside.splitlines() if line.strip() not in ("", "#pragma unroll")]

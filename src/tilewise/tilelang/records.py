@@ -1,14 +1,17 @@
 """The listings that the book shows, kept for machines that have no TileLang."""
 
 import dataclasses
-from collections.abc import Iterable
+import inspect
+import textwrap
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import FunctionType
 
 from tilewise.core.fingerprint import fingerprint
 from tilewise.core.store import RecordFile
-from tilewise.tilelang.backend import INSTALL
 from tilewise.tilelang.listing import Listing
+from tilewise.tilelang.package import INSTALL, installed
 
 PATH = Path(__file__).with_name("listings.json")
 
@@ -29,6 +32,13 @@ class LoweringRequest:
         return fingerprint(self.python.encode()), self.target, *sorted(self.settings.items())
 
 
+def request(function: FunctionType, target: str, settings: Mapping[str, object]) -> LoweringRequest:
+    """Returns the request for a kernel's function. A setting that has its default value is left out."""
+    defaults = {name: repr(one.default) for name, one in inspect.signature(function).parameters.items()}
+    given = {name: repr(value) for name, value in settings.items() if repr(value) != defaults.get(name)}
+    return LoweringRequest(textwrap.dedent(inspect.getsource(function)), target, given)
+
+
 @dataclass(frozen=True)
 class _StoredListing:
     request: LoweringRequest
@@ -42,16 +52,22 @@ def read(path: Path = PATH) -> list[tuple[LoweringRequest, Listing]]:
 
 def write(records: Iterable[tuple[LoweringRequest, Listing]], path: Path = PATH) -> None:
     """Replaces the file `path` with `records`. Of equal requests, the last is kept."""
-    unique = {request.key: _StoredListing(request, listing) for request, listing in records}
+    unique = {asked.key: _StoredListing(asked, listing) for asked, listing in records}
     RecordFile(path, _StoredListing).write(unique.values())
 
 
 def find(wanted: LoweringRequest) -> Listing:
     """Returns the recorded listing for the request `wanted`. Raises LookupError if there is none."""
-    for request, listing in read():
-        if request.key == wanted.key:
+    for asked, listing in read():
+        if asked.key == wanted.key:
             return dataclasses.replace(listing, recorded=True)
+    problem, advice = "TileLang is not installed", f"run {INSTALL} and restart Python"
+    if installed():
+        problem, advice = (
+            f"This build of TileLang generates no code for {wanted.target}",
+            "use Linux or Colab",
+        )
     raise LookupError(
-        "TileLang is not installed, and the book has no record of this kernel with these settings. "
-        f"To see what it makes of your own, run {INSTALL} and restart Python."
+        f"{problem}, and the book has no record of this kernel with these settings. "
+        f"To see what it makes of your own, {advice}."
     )

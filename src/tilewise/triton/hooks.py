@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
+from tilewise.core.checks import ENFORCED
 from tilewise.emulator.engine.plan import Plan
 from tilewise.emulator.engine.state import LaunchState
 from tilewise.emulator.frontend.source import JitSource
 from tilewise.emulator.host import autotune, launch, real
-from tilewise.emulator.settings import ENFORCED
 from tilewise.errors import Diagnostic
 
 

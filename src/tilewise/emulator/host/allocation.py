@@ -8,8 +8,8 @@ from types import MethodType
 from typing import Any
 
 from tilewise.core import unwritten
+from tilewise.core.checks import ENFORCED
 from tilewise.core.emulation import is_tracing
-from tilewise.emulator.settings import ENFORCED
 
 MAX_FILLED_BYTES = 2**28
 """Of a larger tensor only the start is filled, since pages that are never touched take no memory."""

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core.checks import active_checks
 from tilewise.emulator.host import launch, trials
 from tilewise.emulator.host.helpers import OutOfResources
 from tilewise.emulator.host.jit import CompiledKernel, JITFunction, KernelInterface
 from tilewise.emulator.host.tensors import is_tensor, read_bits, write_bits
 from tilewise.emulator.ir import Refusal
 from tilewise.emulator.language.basics import StaticAssertion
-from tilewise.emulator.settings import active_checks
 from tilewise.emulator.wording import diagnose
 from tilewise.errors import CompileError
 

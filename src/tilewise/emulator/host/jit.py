@@ -10,6 +10,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
+from tilewise.core.checks import ENFORCED, setting
 from tilewise.core.emulation import is_tracing
 from tilewise.emulator import language
 from tilewise.emulator.engine.plan import Plan
@@ -19,7 +20,7 @@ from tilewise.emulator.frontend.structure import map_leaves
 from tilewise.emulator.host import allocation, arguments, helpers, launch, shared_memory
 from tilewise.emulator.host.arguments import HostDescriptor, RunTimeArg
 from tilewise.emulator.ir import CURRENT_BUILDER, Builder, Refusal
-from tilewise.emulator.settings import ENFORCED, RELEASES, Release, TritonTarget, default_target, setting
+from tilewise.emulator.settings import RELEASES, Release, TritonTarget, default_target
 from tilewise.errors import CompileError, KernelError, UnsupportedError
 from tilewise.trace import Line
 

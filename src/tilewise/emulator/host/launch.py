@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tilewise import trace
+from tilewise.core.checks import active_checks, setting
 from tilewise.core.emulation import TRACES, is_tracing, totals, untraced
 from tilewise.core.unwritten import was_filled
 from tilewise.emulator.engine.memory import Memory
@@ -29,7 +30,6 @@ from tilewise.emulator.frontend.source import JitSource
 from tilewise.emulator.host.arguments import RunTimeArg
 from tilewise.emulator.host.tensors import TensorMapper, is_tensor, unwrapped
 from tilewise.emulator.ir import Refusal
-from tilewise.emulator.settings import active_checks, setting
 from tilewise.emulator.wording import diagnose
 from tilewise.errors import Diagnostic, KernelFault, KernelWarning, UnsupportedError
 

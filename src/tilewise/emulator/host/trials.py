@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core.checks import setting
 from tilewise.core.emulation import totals
 from tilewise.emulator.engine.plan import ANY_TENSOR
 from tilewise.emulator.host import agreement, launch
 from tilewise.emulator.host.jit import CompiledKernel
 from tilewise.emulator.host.tensors import element_type, read_bits, write_bits
 from tilewise.emulator.numerics import Array
-from tilewise.emulator.settings import setting
 from tilewise.emulator.wording import diagnose, plural
 from tilewise.errors import Diagnostic, KernelFault, UnsupportedError
 

@@ -5,13 +5,13 @@ import string
 from collections.abc import Callable
 from typing import Any
 
+from tilewise.core.checks import active_checks
 from tilewise.emulator.dtypes import int32
 from tilewise.emulator.ir import Refusal, Unsupported, builder, emit, tensor
 from tilewise.emulator.language import math
 from tilewise.emulator.language.arithmetic import add, as_boolean, binary, invert, minimum, mul, negate, sub
 from tilewise.emulator.language.shapes import as_tuple, to_tensor
 from tilewise.emulator.releases import has
-from tilewise.emulator.settings import active_checks
 
 MAX_UNROLLED = 10_000
 

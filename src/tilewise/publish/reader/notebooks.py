@@ -16,6 +16,8 @@ Notebook = dict[str, Any]
 
 _MARKS = ("kernel", *exercise_cells.PARTS)
 """The metadata that a cell keeps: the kernel file, or the part of an exercise, that it shows."""
+_EXTRAS = ("tilelang",)
+"""The package's extras. Each is named after the module that a chapter imports."""
 _METADATA = {
     "accelerator": "GPU",
     "colab": {"gpuType": "T4", "provenance": [], "toc_visible": True},
@@ -37,9 +39,14 @@ def course(book: Path, addresses: Addresses) -> dict[str, Notebook]:
     for stem in stems:
         page = paired.read(book, f"{stem}.md")
         cells = [cell for cell in page.cells if cell.source and paired.is_shown(cell)]
+        code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+        extras = [extra for extra in _EXTRAS if f"import {extra}" in code.splitlines()]
         for solved in (False, True):
             neighbours = {f"book/{other}.md": file_name(other, solved) for other in stems}
             written = [_cell(0, "code", installer, {})]
+            for extra in extras:
+                source = f"{read_text(Path(__file__).parent, 'colab_cell.py')}\n\ninstall_on_colab({extra!r})"
+                written.append(_cell(len(written), "code", source, {}))
             for cell, source in zip(cells, _sources(cells, solved), strict=True):
                 if cell.cell_type == "markdown":
                     source = links.make_portable(source, book, addresses, neighbours)

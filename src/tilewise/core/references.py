@@ -1,4 +1,4 @@
-"""Tells whether a Python function uses TileLang, from the names that it refers to."""
+"""Tells whether a Python function uses a toolchain, from the names that it refers to."""
 
 import contextlib
 import dis
@@ -6,17 +6,16 @@ import functools
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 
-_HOMES = ("tilelang", "tilewise.tilelang.model", "tilewise.tilelang.language")
-_LIBRARIES = ("torch", "triton", "tilewise", "numpy")
+_LIBRARIES = ("torch", "triton", "tilelang", "tilewise", "numpy")
 _MAX_VALUES = 2000
 
 
-def uses_tilelang(solve: object) -> bool:
-    """Whether `solve`, or a function that it names, refers to TileLang or to one of its kernels."""
+def refers_to(solve: object, *modules: str) -> bool:
+    """Whether `solve`, or a function that it names, refers to something in those modules or below them."""
     found, seen = [solve], {id(solve)}
     for value in found:  # The list grows while it is read.
         home = _home(value)
-        if home in _HOMES or home.startswith("tilelang."):
+        if any(f"{home}.".startswith(f"{module}.") for module in modules):
             return True
         if len(found) < _MAX_VALUES and home.partition(".")[0] not in _LIBRARIES:
             for other in _referred_to(value):
