@@ -336,11 +336,12 @@ for version in (gelu_textbook, gelu_safe, gelu_short):
 # `generate` does all four steps. Give it the formula as you would write it on paper, or the name of a common one.
 
 # %%
-op = generate("GELU(x) = 0.5x(1 + tanh(√(2/π) × (x + 0.044715x³)))")
+op = generate("GELU(x) = x Φ(x) ≈ 0.5x(1 + tanh(√(2/π) × (x + 0.044715x³)))")
 op.lookup
 
 # %% [markdown]
-# That is our table from step 1, with the safe tanh. (A tanh on its own also gets a series near 0, for a reason that
+# The line has two formulas: the exact GELU, with the normal distribution function Φ, and the approximation. The
+# generator uses the last, and says so. Below that is our table from step 1, with the safe tanh. (A tanh on its own also gets a series near 0, for a reason that
 # comes up at the end of the chapter.) Nobody has told the generator about GELU's short form. It
 # only knows small rules: cancel the ones in $1 + \tanh$, merge two scalars that are added or multiplied in a row, drop
 # a $+0$ or a $\times 1$, and turn a product with $1/(1 + e^z)$ into a division.
@@ -459,7 +460,21 @@ viz.lifetimes(run)
 # Look at the second row of the printed result, too. Only 3 of the tile's 1,024 columns are valid. Had a 0 from the others
 # crept into that row's maximum, every exponential would have been 0, and the result NaN.
 #
-# `generate("a @ b")` works too, but its data takes another road through the core, to a unit made for matrix
+# A norm adds two things. Its weights are vectors, which every row shares, and its sum must not be taken in `half`.
+# Here each square is 90,000, which `half` cannot hold.
+
+# %%
+norm = generate("x / sqrt(mean(x^2) + 1e-6) * gamma")
+rows, gamma = torch.full((2, 4096), 300.0).half(), torch.linspace(1, 2, 4096).half()
+print(norm(rows, gamma)[:, [0, -1]])
+norm.instructions
+
+# %% [markdown]
+# `gamma` is loaded once, and `TCOLEXPANDMUL` multiplies every row by it. The last line explains why the result is
+# right. [The manual](../docs/learners/pto-generator.md#formulas) has the other things that a formula can use, such as
+# `where(x > 0, x, y)`.
+#
+# `generate("relu(a @ b + bias)")` works too, but its data takes another road through the core, to a unit made for matrix
 # products. That, and the waiting that we have so far left to others, are the subject of
 # [chapter 16](../book/16_pipes.md).
 #

@@ -462,7 +462,8 @@ viz.pipes(multiply(128, 384, 128, 128, 64, 128))
 
 # %% [markdown]
 # MTE2 works without a gap until the input ends. Below it, MTE1 and M take turns, since they share one `left` and one
-# `right`. No barrier stands between one product and the next, because the cube keeps its own work in order. The long bar
+# `right`. Those flags also keep each product behind the one before. Without them, a small product would need
+# `pipe_barrier(PIPE_M)`: the cube orders two sums into one tile only if that has at least ten 16 × 16 blocks. The long bar
 # at the end is the store, on FIX and not on MTE3, and it shrinks in importance as $K$ grows. Let us try a long $K$, and
 # several tiles.
 

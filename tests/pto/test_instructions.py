@@ -27,6 +27,20 @@ BY_HAND = {
     "TEXTRACT_M2R": [[2], [4]],
     "TMATMUL": [[10], [22]],
     "TMATMUL_ACC": [[20], [42]],
+    "TMATMUL_BIAS": [[110], [122]],
+    "TLRELU": [[1, -4, 3]],
+    "TPOW": [[1, -8, 9]],
+    "TPOWS": [[1, -8, 27]],
+    "TCMP": [[0b100]],
+    "TCMPS": [[0b101]],
+    "TSEL": [[1, 5, 3]],
+    "TCOLEXPAND": [[1, 2], [1, 2]],
+    "TCOLEXPANDADD": [[3, 6], [5, 8]],
+    "TCOLEXPANDSUB": [[-1, -2], [1, 0]],
+    "TCOLEXPANDMUL": [[2, 8], [6, 16]],
+    "TCOLEXPANDDIV": [[0.5, 0.5], [1.5, 1]],
+    "TCOLEXPANDMAX": [[2, 4], [3, 4]],
+    "TCOLEXPANDMIN": [[1, 2], [2, 4]],
     "TADD": [[5, 3, -3]],
     "TSUB": [[-3, -7, 9]],
     "TMUL": [[4, -10, -18]],
@@ -74,19 +88,26 @@ def test_each_example_gives_what_it_should():
 @pytest.mark.parametrize("key", [key for key, row in pto.INSTRUCTIONS.items() if row.pipe == "V"])
 def test_a_vector_instruction_runs_its_example(key, dtype):
     row, wanted = pto.INSTRUCTIONS[key], np.array(BY_HAND[key])
-    out = np.zeros(wanted.shape, DTYPES["int32_t" if key == "TCVT" else dtype])
+    out = np.zeros(
+        wanted.shape, DTYPES["int32_t" if key == "TCVT" else "uint8_t" if row.rule == "compare" else dtype]
+    )
     given = [np.array(one, DTYPES[dtype]) if isinstance(one, list) else one for one in row.example]
+    if key == "TSEL":
+        given[0] = given[0].astype(np.uint8)
 
-    @pto.kernel(auto=True)
+    @pto.kernel(auto=True, target="A3" if dtype in row.dtypes else "A5")
     def kernel(out, *inputs):
-        dst, operands = Tile(TileType.Vec, out.dtype, 16, 16, BLayout.RowMajor, *wanted.shape), []
+        dst, operands = Tile(TileType.Vec, out.dtype, 16, 32, BLayout.RowMajor, *wanted.shape), []
         for operand, value, host in zip(row.inputs, inputs, given, strict=False):
             if operand.role == "read":
-                form = (1, BLayout.ColMajor) if operand.name == "per_row" else (16, BLayout.RowMajor)
-                pointer, value = value, Tile(TileType.Vec, dtype, 16, *form, *host.shape)
+                form = (1, BLayout.ColMajor) if operand.name == "per_row" else (32, BLayout.RowMajor)
+                pointer, value = value, Tile(TileType.Vec, value.dtype, 16, *form, *host.shape)
                 pto.TLOAD(value, GlobalTensor(pointer, host.shape))
             operands.append(value)
-        scratch = [Tile(TileType.Vec, dtype, 16, 16) for one in row.operands if one.role == "scratch"]
+        tmp = Tile(
+            TileType.Vec, "uint32_t" if key == "TSEL" else dtype, 16, 32, BLayout.RowMajor, *wanted.shape
+        )
+        scratch = [tmp for one in row.operands if one.role == "scratch"]
         getattr(pto, row.name)(dst, *operands, *scratch)
         pto.TSTORE(GlobalTensor(out, wanted.shape), dst)
 

@@ -65,7 +65,7 @@ def run(items, trips=None, **options):
             name: GlobalTensor(one, Shape(16, 16)) for name, one in zip(NAMES["GM"], pointers, strict=True)
         }
         for kind in TileType:
-            for place, name in enumerate(NAMES[kind]):
+            for place, name in enumerate(NAMES.get(kind, ())):
                 operands[name] = Tile(kind, float, 16, 16)
                 pto.TASSIGN(operands[name], 1024 * place)
         pto.issue(items, operands, trips)
@@ -97,10 +97,9 @@ def oracle(items):
             edges["start", i].add(("start", j))
             if isinstance(first, Sync) and first.name != "set_flag":
                 edges["end", i].add(("start", j))
-            if (isinstance(second, Sync) and second.name != "wait_flag") or (
-                pipes[j] == "M" and isinstance(second, Call)
-            ):
-                edges["end", i].add(("end" if isinstance(second, Sync) else "start", j))
+            # The products here are of one box, too small for the cube to order them by itself.
+            if isinstance(second, Sync) and second.name != "wait_flag":
+                edges["end", i].add(("end", j))
     for i, item in enumerate(items):
         edges["start", i].add(("end", i))
         if isinstance(item, Sync) and item.flag:

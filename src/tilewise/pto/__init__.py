@@ -11,6 +11,8 @@ from tilewise.pto.hardware import (
     EVENT_IDS,
     TARGETS,
     BLayout,
+    CmpMode,
+    Layout,
     Pipe,
     RoundMode,
     SaturationMode,
@@ -56,9 +58,11 @@ __all__ = [
     "TASSIGN",
     "BLayout",
     "Call",
+    "CmpMode",
     "Event",
     "GlobalTensor",
     "HazardError",
+    "Layout",
     "Loop",
     "Op",
     "PtoSetWaitFlag",
@@ -90,7 +94,9 @@ globals().update(_FROM_TABLES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("TTANH", "TSIGMOID", "TPOW"):
+    if name in ("TTANH", "TSIGMOID", "TERF"):
         example = f"tilewise pto {name[1:].lower()}"
         raise AttributeError(f"The machine has no {name}. `{example}` shows how to build it from TEXP.")
+    if name.startswith("T") and name.isupper():
+        raise AttributeError(f"The machine has no {name}. It has a part of PTO: {', '.join(table.ROUTES)}.")
     raise AttributeError(f"module 'tilewise.pto' has no attribute {name!r}")

@@ -1,10 +1,11 @@
 """The NumPy functions of the instructions that take more than a line."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from tilewise.pto.hardware import DTYPES, RoundMode, SaturationMode
+from tilewise.pto.hardware import DTYPES, CmpMode, RoundMode, SaturationMode
 from tilewise.pto.records import Array
 
 _TO_INTEGER: dict[RoundMode, Any] = {
@@ -20,6 +21,16 @@ def product(a: Array, b: Array) -> Array:
     """Multiplies matrices as the cube unit does: it adds in 32 bits, whatever its inputs are."""
     wide = np.int32 if a.dtype.kind == "i" else np.float32
     return a.astype(wide) @ b.astype(wide)
+
+
+def compare(a: Array, b: Any, mode: CmpMode) -> Array:
+    """Returns a mask: one bit for each element, eight to a byte, with the first in the lowest bit."""
+    return np.packbits(getattr(operator, mode.lower())(a, b), axis=1, bitorder="little")
+
+
+def select(mask: Array, a: Array, b: Array) -> Array:
+    """Returns `a` where a mask from `compare` has a 1, and `b` elsewhere."""
+    return np.where(np.unpackbits(mask.astype(np.uint8), axis=1, count=a.shape[1], bitorder="little"), a, b)
 
 
 def convert(

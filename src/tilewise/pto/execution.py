@@ -13,6 +13,7 @@ import numpy as np
 from tilewise.errors import Diagnostic, KernelFault
 from tilewise.pto.context import on_core
 from tilewise.pto.hardware import DTYPES, Target
+from tilewise.pto.operands import mask_bytes
 from tilewise.pto.records import Array, PipeStep, Place, TileRegion, Window, format_shape
 from tilewise.pto.table import INSTRUCTIONS, Instruction
 
@@ -50,17 +51,18 @@ class _Core:
         row, dst = INSTRUCTIONS[step.key], step.writes[0]
         self.check_aliases(step, row)
         dtype, inputs, piece = DTYPES[dst.dtype], list[Any](), 0
+        scalar_dtype = DTYPES[step.reads[0].dtype] if row.rule == "compare" else dtype
         for operand, given in zip(row.operands, step.operands, strict=False):
             if operand.role == "read":
                 values, own = self.read(step, given, _read_extent(row, step, given))
                 inputs.append(values)
                 piece = max(piece, own)
             elif operand.role == "scalar":
-                inputs.append(np.array(_to_float(given)).astype(dtype))
+                inputs.append(np.array(_to_float(given)).astype(scalar_dtype))
             elif not operand.buffer:
                 inputs.append(given)
         result = row.function(*inputs, **({"to": dst.dtype} if row.name == "TCVT" else {}))
-        rows, cols = (dst.valid[0], 1) if row.rule == "reduce" else dst.valid
+        rows, cols = result.shape if row.rule in ("reduce", "compare") else dst.valid
         result = np.broadcast_to(np.atleast_2d(result)[:rows, :cols].astype(dtype), (rows, cols))
         if isinstance(dst, Window):
             dst.of(self.memory[dst.name])[...] = result.reshape(dst.shape)
@@ -141,6 +143,10 @@ def _read_extent(row: Instruction, step: PipeStep, place: Place) -> tuple[int, i
     if row.rule == "extract":
         dst, _, top, left = step.operands
         return top + dst.valid[0], left + dst.valid[1]
+    if row.rule == "select" and place is step.reads[0]:
+        return place.valid[0], mask_bytes(step.writes[0].valid[1])
+    if row.rule == "per_column" and place is step.reads[-1]:
+        return 1, place.valid[1]
     if row.rule == "per_row" and place is step.reads[-1]:
         if len(step.reads) > 1 and isinstance(place, TileRegion) and not place.column_major:
             return place.valid[0], place.capacity[1]  # The hardware uses the whole 32 bytes of each row.

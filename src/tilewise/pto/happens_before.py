@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tilewise.pto.conflicts import Conflict
-from tilewise.pto.hardware import Pipe, Target
+from tilewise.pto.hardware import BOX_ROWS, ORDERED_BOXES, Pipe, Target
 from tilewise.pto.records import Flag, PipeStep
 
 _PIPES = {pipe: place for place, pipe in enumerate(Pipe)}
@@ -62,6 +62,14 @@ def find_order(steps: Sequence[PipeStep]) -> StepOrder:
     return StepOrder(reached, signals, {pipe: queue[0] for pipe, queue in queues.items()}, left_over)
 
 
+def _keeps_order(earlier: PipeStep, target: Target) -> bool:
+    """Whether a step's own pipe lets it finish before a later step there uses its result."""
+    if earlier.pipe != Pipe.M:
+        return earlier.pipe in target.in_order
+    rows, cols = earlier.writes[0].valid
+    return (rows // BOX_ROWS) * (cols // BOX_ROWS) >= ORDERED_BOXES
+
+
 def unordered_conflicts(
     steps: Sequence[PipeStep], conflicts: Sequence[Sequence[Conflict]], order: StepOrder, target: Target
 ) -> Iterator[Conflict]:
@@ -87,7 +95,8 @@ def unordered_conflicts(
         ranked = sorted(conflicts[index], key=lambda c: (steps[c.earlier].pipe == step.pipe, -c.earlier))
         for conflict in ranked:
             other = _PIPES[steps[conflict.earlier].pipe]
-            if clocks[own][other] >= conflict.earlier or (other == own and step.pipe in target.in_order):
+            is_in_order = other == own and _keeps_order(steps[conflict.earlier], target)
+            if clocks[own][other] >= conflict.earlier or is_in_order:
                 continue
             yield conflict
             if other == own:

@@ -15,6 +15,12 @@ BOX_ROWS = 16
 """The cube unit works on boxes of this many rows, each `ALIGNMENT` bytes long."""
 EVENT_IDS = 8
 """Flags for each ordered pair of pipes."""
+MAX_L1_PITCH = 65_535
+"""Elements from one row to the next, in a matrix that is loaded into L1. The hardware keeps it in 16 bits."""
+ORDERED_BOXES = 10
+"""The cube orders two products on one accumulator by itself only if the result has so many whole boxes."""
+BIAS_BYTES = 64
+"""A bias moves to the cube in pieces of this size."""
 CLOCK_HZ = 1.85e9
 """The cost model's clock."""
 
@@ -40,6 +46,7 @@ class TileType(enum.StrEnum):
     Left = "L0A"
     Right = "L0B"
     Acc = "L0C"
+    Bias = "BT"
 
 
 class BLayout(enum.Enum):
@@ -47,6 +54,24 @@ class BLayout(enum.Enum):
 
     RowMajor = enum.auto()
     ColMajor = enum.auto()
+
+
+class Layout(enum.Enum):
+    """How a global tensor lies in memory: row by row (ND), or column by column (DN)."""
+
+    ND = enum.auto()
+    DN = enum.auto()
+
+
+class CmpMode(enum.StrEnum):
+    """What TCMP and TCMPS test."""
+
+    EQ = "EQ"
+    NE = "NE"
+    LT = "LT"
+    LE = "LE"
+    GT = "GT"
+    GE = "GE"
 
 
 class RoundMode(enum.StrEnum):
@@ -110,8 +135,8 @@ class Target:
 
 _SHARED = {"L1": 512 * KIB, "L0A": 64 * KIB, "L0B": 64 * KIB}
 TARGETS = {
-    "A3": Target("A3", {"UB": 192 * KIB, **_SHARED, "L0C": 128 * KIB}, 8 * KIB, frozenset({Pipe.M})),
-    "A5": Target("A5", {"UB": 256 * KIB, **_SHARED, "L0C": 256 * KIB}, 0, frozenset({Pipe.M, Pipe.V})),
+    "A3": Target("A3", {"UB": 192 * KIB, **_SHARED, "L0C": 128 * KIB, "BT": KIB}, 8 * KIB, frozenset()),
+    "A5": Target("A5", {"UB": 256 * KIB, **_SHARED, "L0C": 256 * KIB, "BT": 4 * KIB}, 0, frozenset({Pipe.V})),
 }
 """A2 has the buffers and the instructions of A3."""
 

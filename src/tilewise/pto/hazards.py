@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from tilewise.errors import Diagnostic
 from tilewise.pto.conflicts import READ_AFTER_WRITE, WRITE_AFTER_READ, Conflict, CoreRace
 from tilewise.pto.happens_before import StepOrder
-from tilewise.pto.hardware import EVENT_IDS
-from tilewise.pto.records import Flag, Hazard, PipeStep
+from tilewise.pto.hardware import EVENT_IDS, ORDERED_BOXES, Pipe
+from tilewise.pto.records import Flag, Hazard, PipeStep, format_shape
 from tilewise.trace import Line
 
 ENDLESS_WAIT, FLAG_LEFT_OVER, CORE_RACE = "endless wait", "flag left over", "race between cores"
@@ -53,7 +53,13 @@ def _unordered(core: int, steps: Sequence[PipeStep], order: StepOrder, conflict:
         f"{first.pipe} ({there}{', on an earlier trip' if carried else ''}) may still be {did} it."
     )
     flag = None
-    if first.pipe == second.pipe:
+    if first.pipe == second.pipe == Pipe.M:
+        advice = (
+            f"The cube keeps two products in order only if (m / 16) × (n / 16) is at least {ORDERED_BOXES}, "
+            f"and this result is {format_shape(first.writes[0].valid)}. "
+            f"Put pipe_barrier(PIPE_M) before {here}."
+        )
+    elif first.pipe == second.pipe:
         advice = f"Instructions on one pipe may overlap. Put pipe_barrier(PIPE_{first.pipe}) before {here}."
     elif (raised := _unawaited_set(steps, order, conflict)) is not None:
         flag = steps[raised].flag

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tilewise.pto import conflicts, context, language
 from tilewise.pto.auto import SPARE_ID, choose_ids
 from tilewise.pto.happens_before import find_order, unordered_conflicts
-from tilewise.pto.hardware import Pipe, RoundMode, SaturationMode, Target, find_target
+from tilewise.pto.hardware import CmpMode, Pipe, RoundMode, SaturationMode, Target, find_target
 from tilewise.pto.operands import make_step, with_role
 from tilewise.pto.records import Flag, PipeStep, TileRegion
 from tilewise.pto.table import Instruction, row_for
@@ -283,7 +283,7 @@ def issue(
 
 
 def _resolve(operand: Any, known: Mapping[str, Any]) -> Any:
-    if not isinstance(operand, str) or isinstance(operand, RoundMode | SaturationMode):
+    if not isinstance(operand, str) or isinstance(operand, CmpMode | RoundMode | SaturationMode):
         return operand
     if operand not in known:
         raise ValueError(f"The list names {operand!r}, but operands does not say what that is.")

@@ -8,7 +8,17 @@ import numpy as np
 
 from tilewise.errors import UnsupportedError
 from tilewise.pto.context import compile_error, diagnose, fault
-from tilewise.pto.hardware import ALIGNMENT, BOX_ROWS, DTYPES, RoundMode, SaturationMode, Target
+from tilewise.pto.hardware import (
+    ALIGNMENT,
+    BIAS_BYTES,
+    BOX_ROWS,
+    DTYPES,
+    MAX_L1_PITCH,
+    CmpMode,
+    RoundMode,
+    SaturationMode,
+    Target,
+)
 from tilewise.pto.records import PipeStep, Place, TileRegion, Window, format_shape
 from tilewise.pto.table import INSTRUCTIONS, RESULTS, ROUTES, Instruction, Operand
 from tilewise.pto.tiles import Pointer
@@ -19,6 +29,7 @@ MAX_MATMUL_EXTENT = 4095
 _SCALAR_ROLES: dict[str, tuple[type, str]] = {
     "scalar": (numbers.Real, "a number"),
     "index": (numbers.Integral, "an integer"),
+    "compare": (CmpMode, "a CmpMode"),
     "round": (RoundMode, "a RoundMode"),
     "saturation": (SaturationMode, "a SaturationMode"),
 }
@@ -89,6 +100,17 @@ def check_operands(row: Instruction, given: Sequence[Any], target: Target) -> No
             for full in sources[:-1]:
                 _check_valid(row, full, dst.valid, dst)
             _check_valid(row, sources[-1], (dst.valid[0], sources[-1].valid[1]), dst)
+        case "per_column":
+            for full in sources[:-1]:
+                _check_valid(row, full, dst.valid, dst)
+            _check_valid(row, sources[-1], (sources[-1].valid[0], dst.valid[1]), dst)
+        case "compare":
+            _check_valid(row, sources[-1], sources[0].valid, sources[0])
+            _check_mask(row, dst, sources[0])
+        case "select":
+            for source in sources[1:]:
+                _check_valid(row, source, dst.valid, dst)
+            _check_mask(row, sources[0], dst)
         case _:
             for source in sources:
                 _check_valid(row, source, dst.valid, dst)
@@ -98,23 +120,67 @@ def check_operands(row: Instruction, given: Sequence[Any], target: Target) -> No
         raise compile_error(problem, "To take a part of a tile in L1, use TEXTRACT.")
     if row.rule == "reduce" and (tmp := given[-1]).size < sources[0].size:
         raise compile_error(f"{tmp.name} is too small for {row.name}.", "Size tmp like src.")
+    if row.name in ("TPOW", "TPOWS"):
+        _check_valid(row, given[-1], dst.valid, dst)
+    if row.key == "TMOV_M2B" and sources[0].size % BIAS_BYTES:
+        problem = (
+            f"a bias moves in pieces of {BIAS_BYTES} bytes, but {sources[0].name} has {sources[0].size:,}."
+        )
+        raise compile_error(problem, "Widen both tiles, and keep their valid regions.")
+    for window in (one for one in given if isinstance(one, Window)):
+        _check_pitch(row, window)
     if isinstance(dst, Window):
         _check_distinct_rows(dst)
 
 
+def _check_mask(row: Instruction, mask: Place, data: Place) -> None:
+    if mask.valid[0] != data.valid[0] or mask.valid[1] < mask_bytes(data.valid[1]):
+        problem = (
+            f"in {row.name}, the valid region of {mask.name} is {format_shape(mask.valid)}, which is no mask "
+            f"for the {format_shape(data.valid)} of {data.name}."
+        )
+        raise fault("shape", problem, "A mask has the same rows, and a byte for every 8 columns.")
+
+
+def mask_bytes(cols: int) -> int:
+    """Returns the bytes in one row of a mask for so many columns."""
+    return -(-cols // 8)
+
+
+def _check_pitch(row: Instruction, window: Window) -> None:
+    (rows, cols), (down, across) = window.shape[-2:], window.strides[-2:]
+    if row.key != "TLOAD_MAT" and across != 1 and cols > 1:
+        problem = f"{window.name} is in Layout.DN, which the machine takes only for a load into L1."
+        raise UnsupportedError(diagnose("unsupported", problem))
+    if row.key == "TLOAD_MAT" and (pitch := max(down * (rows > 1), across * (cols > 1))) > MAX_L1_PITCH:
+        problem = (
+            f"the rows of {window.name} are {pitch:,} elements apart, but a load into L1 keeps that pitch in "
+            f"16 bits, so the hardware would use {pitch & MAX_L1_PITCH:,}."
+        )
+        advice = (
+            f"Split the matrix into panels of at most {MAX_L1_PITCH:,} columns, or load one row at a time."
+        )
+        raise fault("bounds", problem, advice)
+
+
 def _check_dtypes(row: Instruction, given: Sequence[Any], target: Target) -> None:
     dst, *sources = with_role(row, given, "write", "read")
-    first = sources[-1] if sources else dst
+    first = next((one for one in reversed(sources) if one.buffer != "BT"), dst)
+    special = {"compare": {"mask": "uint8_t"}, "select": {"mask": "uint8_t", "tmp": "uint32_t"}}.get(
+        row.rule, {}
+    )
     allowed = row.dtypes + (row.a5_dtypes if target.name == "A5" else ())
     if first.dtype not in allowed:
         takes = f"on {target.name} {row.name} takes {', '.join(allowed)}"
         problem = f"wrong dtype: {first.name} is {first.dtype}, but {takes}."
         raise compile_error(problem, "Convert it with TCVT." if row.operands[0].buffer == "UB" else "")
-    for place in (dst, *sources, *with_role(row, given, "scratch")):
-        wanted: tuple[str, ...] = (first.dtype,)
+    for operand, place in zip(row.operands, given, strict=False):
+        if not operand.buffer:
+            continue
+        wanted: tuple[str, ...] = (special.get(operand.name, first.dtype),)
         if row.rule == "convert" and place is dst:
             wanted = RESULTS[row.key][first.dtype]
-        elif row.rule == "matmul" and place.buffer == "L0C":
+        elif row.rule == "matmul" and place.buffer in ("L0C", "BT"):
             wanted = ("int32_t" if first.dtype == "int8_t" else "float",)
         if place.dtype not in wanted:
             problem = (
@@ -122,7 +188,7 @@ def _check_dtypes(row: Instruction, given: Sequence[Any], target: Target) -> Non
                 f"{row.name} needs it to be {' or '.join(wanted)}."
             )
             raise compile_error(problem, "TCVT converts a tile in UB from one dtype to another.")
-    if (dtype := DTYPES[dst.dtype]).kind in "iu":
+    if (dtype := DTYPES[dst.dtype]).kind in "iu" and row.rule != "compare":
         limits = np.iinfo(dtype)
         if not all(limits.min <= scalar < limits.max + 1 for scalar in with_role(row, given, "scalar")):
             raise compile_error(f"the scalar does not fit in {dst.dtype}, the dtype of {dst.name}.")
@@ -166,8 +232,13 @@ def _check_valid(row: Instruction, place: Place, wanted: tuple[int, int], becaus
 
 
 def _check_matmul(c: Any, sources: Sequence[Any]) -> None:
-    *sums, a, b = sources
+    biases = [one for one in sources if one.buffer == "BT"]
+    *sums, a, b = (one for one in sources if one.buffer != "BT")
     tiles = (a, b, *sums, c)
+    for bias in biases:
+        if bias.valid[1] != c.valid[1]:
+            problem = f"{bias.name} has {bias.valid[1]:,} valid columns, but {c.name} has {c.valid[1]:,}."
+            raise fault("shape", problem, "A bias has one number for each column of the result.")
     for what, plural in (("capacity", "capacities"), ("valid", "valid regions")):
         (m, k), (rows, n) = getattr(a, what), getattr(b, what)
         if rows != k or any(getattr(one, what) != (m, n) for one in (c, *sums)):

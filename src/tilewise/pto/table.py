@@ -13,10 +13,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tilewise.pto import arithmetic
-from tilewise.pto.hardware import ALIGNMENT, BOX_ROWS, CLOCK_HZ, DTYPES, Pipe, RoundMode
+from tilewise.pto.hardware import ALIGNMENT, BOX_ROWS, CLOCK_HZ, DTYPES, CmpMode, Pipe, RoundMode
 from tilewise.pto.records import Array
 
-Rule = Literal["same", "move", "extract", "convert", "reduce", "per_row", "matmul"]
+Rule = Literal[
+    "same", "move", "extract", "convert", "reduce", "per_row", "per_column", "compare", "select", "matmul"
+]
 """How the operands' shapes and dtypes must agree."""
 
 _SHARED_OPS = {
@@ -24,13 +26,14 @@ _SHARED_OPS = {
     "TEXTRACT_M2L": "TEXTRACT_M2LR",
     "TEXTRACT_M2R": "TEXTRACT_M2LR",
     "TMATMUL_ACC": "TMATMUL",
+    "TMATMUL_BIAS": "TMATMUL",
     "TDIVS_SCALAR_FIRST": "TDIVS",
 }
 
 
 class Operand(NamedTuple):
     name: str
-    role: Literal["write", "read", "scratch", "scalar", "index", "round", "saturation"]
+    role: Literal["write", "read", "scratch", "scalar", "index", "round", "saturation", "compare"]
     buffer: str = ""
     """GM for a global tensor, and empty for what is neither that nor a tile."""
     optional: bool = False
@@ -174,12 +177,14 @@ RESULTS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
     },
     "TSTORE_ACC": {"float": (*FLOATS, "bfloat16_t"), "int32_t": ("int32_t",)},
     "TMOV_A2M": {"float": ("half", "bfloat16_t")},
+    "TMOV_M2B": {"float": ("float",), "half": ("float",), "int32_t": ("int32_t",)},
 }
 """For each row whose rule is `convert`: what each source dtype can become."""
 
 _DST, _SRC = Operand("dst", "write", "UB"), Operand("src", "read", "UB")
 _SCALAR, _TMP = Operand("scalar", "scalar"), Operand("tmp", "scratch", "UB")
 _MAYBE_TMP = _TMP._replace(optional=True)
+_PRODUCT_OPERANDS = Operand("c", "write", "L0C"), Operand("a", "read", "L0A"), Operand("b", "read", "L0B")
 _ROW_A, _ROW_B = [[1, -2, 3]], [[4, 5, -6]]
 _MATRIX, _COLUMN = [[1, 2], [3, 4]], [[2], [4]]
 
@@ -192,7 +197,7 @@ def _move(key: str, pipe: Pipe, src: str, dst: str, dtypes: tuple[str, ...], cos
         "TMOV": f"Copies a tile in {src} to one of the same shape in {dst}.",
     }[name]
     if key in RESULTS:
-        meaning += " It can narrow the dtype on the way."
+        meaning += f" It can {'widen' if dst == 'BT' else 'narrow'} the dtype on the way."
     rule: Rule = "convert" if key in RESULTS else "move" if name == "TMOV" else "same"
     return Instruction(key, operands, dtypes, meaning, (_MATRIX,), np.copy, cost, rule, pipe=pipe)
 
@@ -246,8 +251,42 @@ def _per_row(
     return Instruction(key, operands, dtypes, meaning, (_MATRIX, _COLUMN), by_row, cost, "per_row")
 
 
+def _per_column(key: str, formula: str, function: Any, dtypes: Any = NUMERIC, cycles: int = 2) -> Instruction:
+    def by_column(full: Array, per_column: Array) -> Any:
+        return function(full, per_column[:1])
+
+    operands = (_DST, Operand("full", "read", "UB"), Operand("per_column", "read", "UB"))
+    meaning = f"dst[i, j] = {formula.format('full[i, j]', 'per_column[0, j]')}."
+    cost = Vector(24 + 3 * (cycles - 2), cycles, published=False)
+    return Instruction(key, operands, dtypes, meaning, (_MATRIX, [[2, 4]]), by_column, cost, "per_column")
+
+
+def _compare(key: str, second: Operand, example: Any) -> Instruction:
+    operands = (
+        Operand("mask", "write", "UB"),
+        Operand("a", "read", "UB"),
+        second,
+        Operand("mode", "compare"),
+    )
+    meaning = (
+        f"Compares a with {second.name}, as the mode says. mask is uint8_t, and gets a bit for each element, "
+        "starting from the lowest."
+    )
+    given = _ROW_A, example, CmpMode.GT
+    return Instruction(key, operands, FLOATS, meaning, given, arithmetic.compare, Vector(6, 2), "compare")
+
+
+def _power(key: str, exponent: Operand, example: Any) -> Instruction:
+    meaning = f"dst = base to the power of {exponent.name}, for every element. tmp is overwritten."
+    operands, cost = (_DST, Operand("base", "read", "UB"), exponent, _TMP), Vector(207, 13, published=False)
+    given = _ROW_A, example
+    return Instruction(
+        key, operands, ("float",), meaning, given, np.power, cost, a5_dtypes=("half",), in_place=False
+    )
+
+
 def _matmul(key: str, meaning: str, function: Any, *more: Operand) -> Instruction:
-    operands = (Operand("c", "write", "L0C"), *more, Operand("a", "read", "L0A"), Operand("b", "read", "L0B"))
+    operands = (_PRODUCT_OPERANDS[0], *more, *_PRODUCT_OPERANDS[1:])
     example = (*([[[10], [20]]] if more else []), _MATRIX, _COLUMN)
     return Instruction(key, operands, CUBE, meaning, example, function, Cube(), "matmul", pipe=Pipe.M)
 
@@ -259,6 +298,7 @@ _ROWS = (
     _move("TLOAD_MAT", Pipe.MTE2, "GM", "L1", ALL_DTYPES, Transfer(135)),
     _move("TMOV_M2L", Pipe.MTE1, "L1", "L0A", CUBE, Transfer(441)),
     _move("TMOV_M2R", Pipe.MTE1, "L1", "L0B", CUBE, Transfer(220.5)),
+    _move("TMOV_M2B", Pipe.MTE1, "L1", "BT", tuple(RESULTS["TMOV_M2B"]), Transfer(32)),
     _extract("TEXTRACT_M2L", "L0A", Transfer(441)),
     _extract("TEXTRACT_M2R", "L0B", Transfer(220.5)),
     _matmul("TMATMUL", "c = a @ b, summed in 32 bits. It overwrites c.", arithmetic.product),
@@ -267,6 +307,14 @@ _ROWS = (
         "c = c_in + a @ b, summed in 32 bits. Given three operands, it adds to c itself.",
         lambda c_in, a, b: c_in + arithmetic.product(a, b),
         Operand("c_in", "read", "L0C"),
+    ),
+    replace(
+        _matmul(
+            "TMATMUL_BIAS", "c = a @ b + bias, with the one row of bias added to each. It overwrites c.", None
+        ),
+        operands=(*_PRODUCT_OPERANDS, Operand("bias", "read", "BT")),
+        example=(_MATRIX, _COLUMN, [[100]]),
+        function=lambda a, b, bias: arithmetic.product(a, b) + bias,
     ),
     _move("TMOV_A2M", Pipe.FIX, "L0C", "L1", ("float",), Transfer(128)),
     _move("TSTORE_ACC", Pipe.FIX, "L0C", "GM", tuple(RESULTS["TSTORE_ACC"]), Transfer(70)),
@@ -297,6 +345,25 @@ _ROWS = (
     _unary("TABS", "|src|", np.abs, Vector(29, 1), a5_dtypes=INTEGERS),
     _unary("TNEG", "−src", np.negative, Vector(26, 1), NUMERIC),
     _unary("TRELU", "max(src, 0)", lambda src: np.maximum(src, 0), Vector(23, 1), (*FLOATS, "int32_t")),
+    replace(
+        _with_scalar("TLRELU", "src if src > 0, and otherwise src × scalar", None, Vector(26, 1)),
+        dtypes=FLOATS,
+        function=lambda src, slope: np.where(src > 0, src, src * slope),
+    ),
+    _power("TPOW", Operand("exponent", "read", "UB"), [[5, 3, 2]]),
+    _power("TPOWS", _SCALAR, 3),
+    _compare("TCMP", Operand("b", "read", "UB"), _ROW_B),
+    _compare("TCMPS", _SCALAR, 0),
+    Instruction(
+        "TSEL",
+        (_DST, *(Operand(name, "read", "UB") for name in ("mask", "a", "b")), _TMP),
+        (*NUMERIC, *BF16, "uint16_t", "uint32_t"),
+        "dst = a where the mask's bit is 1, and b elsewhere. tmp is a small tile of uint32_t.",
+        example=([[5]], _ROW_A, _ROW_B),
+        function=arithmetic.select,
+        cost=Vector(27, 2, per_row=24, published=False),
+        rule="select",
+    ),
     Instruction(
         "TEXPANDS", (_DST, _SCALAR), ALL_DTYPES, "Fills dst with the scalar.", (7,), np.asarray, Vector(24, 1)
     ),
@@ -331,6 +398,23 @@ _ROWS = (
     _per_row("TROWEXPANDMAX", "max({}, {})", np.maximum),
     _per_row("TROWEXPANDMIN", "min({}, {})", np.minimum),
     _per_row("TROWEXPANDEXPDIF", "exp({} − {})", lambda full, row: np.exp(full - row), FLOATS, (73, 4)),
+    Instruction(
+        "TCOLEXPAND",
+        (_DST, _SRC),
+        ALL_DTYPES,
+        "Fills each row of dst with the first row of src.",
+        example=(_MATRIX,),
+        function=lambda src: np.broadcast_to(src[:1], src.shape),
+        cost=Vector(24, 1, published=False),
+        rule="per_column",
+        in_place=False,
+    ),
+    _per_column("TCOLEXPANDADD", "{} + {}", np.add),
+    _per_column("TCOLEXPANDSUB", "{} − {}", np.subtract),
+    _per_column("TCOLEXPANDMUL", "{} × {}", np.multiply),
+    _per_column("TCOLEXPANDDIV", "{} / {}", np.divide, FLOATS, 4),
+    _per_column("TCOLEXPANDMAX", "max({}, {})", np.maximum),
+    _per_column("TCOLEXPANDMIN", "min({}, {})", np.minimum),
     _move("TSTORE_VEC", Pipe.MTE3, "UB", "GM", ALL_DTYPES, Transfer(188.46)),
     _move("TSTORE_MAT", Pipe.MTE3, "L1", "GM", ALL_DTYPES, Transfer(32)),
 )

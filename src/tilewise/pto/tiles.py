@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from tilewise.pto import context
 from tilewise.pto.context import compile_error, fault
-from tilewise.pto.hardware import ALIGNMENT, BOX_ROWS, DTYPES, BLayout, TileType, dtype_name
+from tilewise.pto.hardware import ALIGNMENT, BOX_ROWS, DTYPES, BLayout, Layout, TileType, dtype_name
 from tilewise.pto.records import TileRegion, Window, format_shape
 
 DYNAMIC = -1
@@ -64,12 +64,16 @@ class Tile:
         across = ALIGNMENT // DTYPES[self.dtype].itemsize
         unit = {
             TileType.Vec: (1, across) if self.layout == BLayout.RowMajor else (across, 1),
+            TileType.Mat: (1 if self.rows == 1 else BOX_ROWS, across),  # One row is a bias on its way.
+            TileType.Bias: (1, across),
             TileType.Right: (across, BOX_ROWS),
             TileType.Acc: (BOX_ROWS, BOX_ROWS),
         }.get(self.loc, (BOX_ROWS, across))
         text = f"a {self.loc.name} tile of {self.rows:,} × {self.cols:,} {self.dtype}"
         if self.rows < 1 or self.cols < 1:
             raise compile_error(f"{text} holds nothing.", "A capacity is at least 1 × 1.")
+        if self.loc == TileType.Bias and self.rows > 1:
+            raise compile_error(f"{text} has too many rows.", "A bias is one row.")
         if self.rows % unit[0] or self.cols % unit[1]:
             rows, cols = (-(-n // step) * step for n, step in zip((self.rows, self.cols), unit, strict=True))
             problem = f"{text} is misaligned: its capacity must be a multiple of {unit[0]} × {unit[1]}."
@@ -246,21 +250,35 @@ class GlobalTensor:
     """A window of global memory. With no stride it is dense; part of a matrix needs the matrix's strides."""
 
     def __init__(
-        self, pointer: Pointer, shape: tuple[int, ...], stride: tuple[int, ...] | None = None
+        self,
+        pointer: Pointer,
+        shape: tuple[int, ...],
+        stride: tuple[int, ...] | None = None,
+        layout: Layout = Layout.ND,
     ) -> None:
         self._assign(pointer)
         self.shape = _pad_to_five(shape, "A Shape")
         _, b, c, rows, cols = self.shape
-        dense = (b * c * rows * cols, c * rows * cols, rows * cols, cols, 1)
+        dense = (
+            b * c * rows * cols,
+            c * rows * cols,
+            rows * cols,
+            *((1, rows) if layout == Layout.DN else (cols, 1)),
+        )
         self.stride = dense if stride is None else _pad_to_five(stride, "A Stride")
         if min(self.shape) < 1 or min(self.stride) < 0:
             problem = (
                 f"a global tensor cannot have shape {tuple(shape)} and strides {self.stride[-len(shape) :]}."
             )
             raise fault("shape", problem, "Extents are at least 1, and strides at least 0.")
-        if self.stride[-1] != 1 and cols > 1:
+        if layout == Layout.DN and self.stride[-2] != 1 and rows > 1:
+            problem = (
+                f"in Layout.DN a column's elements are adjacent, but their stride is {self.stride[-2]:,}."
+            )
+            raise compile_error(problem, "Write Stride(1, column_stride).")
+        if layout != Layout.DN and self.stride[-1] != 1 and cols > 1:
             problem = f"the elements of a row must be adjacent, but their stride is {self.stride[-1]:,}."
-            raise compile_error(problem, "Write Stride(row_stride, 1).")
+            raise compile_error(problem, "Write Stride(row_stride, 1). For a transpose, also pass Layout.DN.")
 
     def _assign(self, pointer: Any) -> None:
         if not isinstance(pointer, Pointer):

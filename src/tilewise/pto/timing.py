@@ -14,9 +14,9 @@ def _cycles(step: PipeStep) -> int:
         return 0
     row = INSTRUCTIONS[step.key]
     if isinstance(row.cost, Cube):
-        a, b = step.reads[-2:]
+        a, b = (one for one in step.reads if one.buffer in ("L0A", "L0B"))
         return row.cost.cycles(*a.valid, b.valid[1], DTYPES[a.dtype].itemsize)
-    place = step.reads[0] if row.rule == "reduce" else step.writes[0]
+    place = step.reads[0] if row.rule in ("reduce", "compare") else step.writes[0]
     sized = (place, *step.reads) if row.name == "TCVT" else (place,)
     return row.cost.cycles(*place.valid, max(DTYPES[one.dtype].itemsize for one in sized))
 

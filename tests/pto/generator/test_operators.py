@@ -48,7 +48,12 @@ def test_the_instructions(text, wanted):
 def test_every_function_passes_its_check(name):
     check = generate(name, (16, 16, 16) if name == "matmul" else (16, 16)).check()
     assert check.passed, check
-    assert name == "sum" or {one.status for one in check.outcomes} == {"ok"}, check
+    noted = {(one.dtype, one.case) for one in check.outcomes if one.status != "ok"}
+    # These square or multiply their inputs, which overflows or underflows at the ends of a float's range.
+    at_the_ends = (
+        {("float", "extreme values")} if name in ("std", "rmsnorm", "layernorm", "swiglu") else set()
+    )
+    assert name == "sum" or noted <= at_the_ends, check
 
 
 @pytest.mark.parametrize("text", ["x^-0.5", "((97 / x)^1.5)^y", "tanh(x) / x", "x * log(x)"])
@@ -123,7 +128,8 @@ def test_the_check_catches_any_scalar_that_is_off_by_a_thousandth(text):
             call.key, tuple(one * 1.001 if isinstance(one, float) else one for one in call.operands)
         )
         body = pto.Loop(loop.index, [off if item is call else item for item in loop.body])
-        operator._program = replace(program, items=[body if item is loop else item for item in program.items])
+        items = [body if item is loop else item for item in program.items]
+        operator._programs["float"] = replace(program, items=items)
         # A series' last terms move the result by less than rounding does.
         if not operator.check().passed:
             caught += 1
@@ -135,7 +141,7 @@ def test_the_check_catches_any_scalar_that_is_off_by_a_thousandth(text):
 
 def test_the_check_catches_a_hazard():
     operator = generate("relu", (2, 16))
-    operator._program = replace(operator._program, items=operator._program.items[:-1])
+    operator._programs["float"] = replace(operator._program, items=operator._program.items[:-1])
     assert "left over" in repr(operator.check())
 
 
@@ -151,14 +157,20 @@ def test_a_card_has_its_five_fields():
 def listing_of(source):
     """The device function's instructions and synchronisation, with each Event written out as what it does."""
     events, lines = {}, []
-    for src, dst, number, name in re.findall(r"Event<Op::(\w+), Op::(\w+), false, (\w+)> (\w+);", source):
-        src, dst = (f"PIPE_{pto.table.OP_PIPES[op]}" for op in (src, dst))
-        flag = f"({src}, {dst}, {number})"
-        events[name] = (
-            (None, f"pipe_barrier({src})") if src == dst else (f"set_flag{flag}", f"wait_flag{flag}")
-        )
-    for line in source[source.index("const int64_t tiles") : source.index("// 2.")].splitlines():
+    source = re.sub(
+        r"(?s)    } else {.*?\n}\n|template <typename Dst.*?#endif", "", source
+    )  # Keep float's list.
+    source = source[source.index("// 1.") : source.index("// 2.")]
+    source = re.sub(r"// The epilogue.*", "pipe_barrier(PIPE_ALL);", source)
+    for line in source.splitlines():
+        if declared := re.search(r"Event<Op::(\w+), Op::(\w+), false, (\w+)> (\w+);", line):
+            src, dst = (f"PIPE_{pto.table.OP_PIPES[op]}" for op in declared.groups()[:2])
+            flag = f"({src}, {dst}, {declared[3]})"
+            events[declared[4]] = (
+                (None, f"pipe_barrier({src})") if src == dst else (f"set_flag{flag}", f"wait_flag{flag}")
+            )
         line = re.sub(r"T\(float\((\w+)\)\)|T\((\S+)f\)", lambda m: m[1] or m[2], line.strip())
+        line = re.sub(r"CmpMode::|(?<=\d)f\b|^static_assert.*", "", line)
         if found := re.fullmatch(r"(\w+)\.(Record|Wait)\(\);", line):
             lines.append(events[found[1]][found[2] == "Wait"])
         elif (found := re.fullmatch(r"(?:(\w+) = )?(\w+)\((.*)\);", line)) and found[2] != "TASSIGN":
@@ -172,7 +184,19 @@ def listing_of(source):
 
 
 @pytest.mark.parametrize("sync", ["events", "flags"])
-@pytest.mark.parametrize("text", ["tanh", "softmax", "matmul", "x", "(x - mean(x)) / (2 + y) - 0.5 * t0"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tanh",
+        "softmax",
+        "matmul",
+        "x",
+        "(x - mean(x)) / (2 + y) - 0.5 * t0",
+        "layernorm",
+        "x if x > y else 2",
+        "relu(a @ b.T + bias) - 0.5",
+    ],
+)
 def test_the_cpp_is_the_list_that_runs(text, sync):
     operator = generate(text)
     wanted = [re.sub(r"^for .*", "for", line.strip()) for line in operator.listing.splitlines()]
@@ -206,6 +230,8 @@ def test_half_is_left_out_when_it_cannot_hold_a_scalar():
     [
         (lambda: generate("x + y")([1]), r"takes \(x, y\)"),
         (lambda: generate("x + y")([1], [1, 2]), "one shape"),
+        (lambda: generate("rmsnorm")(np.ones((2, 3)), np.ones(2)), "vectors as long as its rows"),
+        (lambda: generate("a @ b.T")(np.ones((2, 3)), np.ones((3, 2))), "m × k and n × k"),
         (lambda: generate("x")([]), "empty"),
         (lambda: generate("x")(["one"]), "real numbers"),
         (lambda: generate("matmul")([[1, 2]], [[1, 2]]), "m × k and k × n"),

@@ -1,7 +1,7 @@
 """Runs a program on the machine against its formula: on tails, on several cores, and on awkward values."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from tilewise.core.text import count
 from tilewise.errors import KernelFault
 from tilewise.pto.generator import runner
-from tilewise.pto.generator.comparison import Comparison, Status
+from tilewise.pto.generator.comparison import Comparison, Status, compare_product
 from tilewise.pto.generator.formula import FormulaTree
+from tilewise.pto.generator.product import split
 from tilewise.pto.generator.program import Size, Tensor, TileProgram
 from tilewise.pto.hardware import DTYPES
 from tilewise.pto.records import Array
@@ -38,7 +39,7 @@ class CheckResult(NamedTuple):
     case: str
     status: Status
     compared: int
-    elements: int
+    """How many elements: all of the result, or none after a hazard."""
     remark: str = ""
     nans: int = 0
     """How many results are NaN. With the status `ok`, the formula is undefined for all of those."""
@@ -81,24 +82,55 @@ class CheckReport:
 
 
 @np.errstate(all="ignore")
-def run_checks(formula: FormulaTree, program: TileProgram, tiles: dict[str, Size], seed: int) -> CheckReport:
+def run_checks(
+    formula: FormulaTree,
+    programs: Mapping[str, TileProgram],
+    tiles: Mapping[str, Size],
+    wide: Mapping[str, Size],
+    seed: int,
+) -> CheckReport:
+    """Checks each dtype's program at its tile, and at its `wide` tile for long rows if it has one."""
     rng, results = np.random.default_rng(seed), []
     for dtype, tile in tiles.items():
-        for case in _cases(program, tile):
-            arrays = [_random_input(case, one, dtype, rng) for one in program.inputs]
+        cases = [(case, tile) for case in _cases(programs[dtype], tile)]
+        if dtype in wide:
+            cases.append((CheckCase("long rows", Size(3, wide[dtype].cols - 1), cores=2), wide[dtype]))
+        for case, own in cases:
             try:
-                out, _ = runner.run(program, formula.name, arrays, case.size, tile, dtype, case.cores)
+                results.append(_check(formula, programs[dtype], case, own, dtype, rng))
             except KernelFault as fault:
-                results.append(CheckResult(dtype, case.name, "FAILED", 0, 0, str(fault)))
-            else:
-                inputs = {one.name: array for one, array in zip(program.inputs, arrays, strict=True)}
-                # Most formulas give out somewhere. It is a fault in a float, short of the extremes.
-                strict = dtype == "float" and case.values != "extreme"
-                comparison = Comparison(formula, dtype, strict, rng)
-                status, remark = comparison.run(inputs, out, awkward=case.values not in _ORDINARY)
-                nans = int(np.isnan(out).sum())
-                results.append(CheckResult(dtype, case.name, status, out.size, out.size, remark, nans))
+                results.append(CheckResult(dtype, case.name, "FAILED", 0, str(fault)))
     return CheckReport(tuple(results))
+
+
+def _check(
+    formula: FormulaTree,
+    program: TileProgram,
+    case: CheckCase,
+    tile: Size,
+    dtype: str,
+    rng: np.random.Generator,
+) -> CheckResult:
+    """A product and its epilogue are judged apart, the second on what the first really gave."""
+    inputs = {one.name: _random_input(case, one, dtype, rng) for one in program.inputs}
+
+    def run(part: TileProgram) -> Array:
+        return runner.run(part, formula.name, [*inputs.values()], case.size, tile, dtype, case.cores)[0]
+
+    out, (product, rest) = run(program), split(formula)
+    status: Status = "ok"
+    if product:
+        stored = run(replace(program, items=program.kernels[0])) if rest else out
+        status, remark = compare_product(product, inputs, stored)
+        inputs[program.output.name] = stored
+    if rest and status == "ok":
+        # Most formulas give out somewhere. It is a fault in a float, short of the extremes.
+        result = program.output_dtype(dtype)
+        comparison = Comparison(rest, result, result == "float" and case.values != "extreme", rng)
+        status, remark = comparison.run(
+            {name: inputs[name] for name in rest.inputs}, out, case.values not in _ORDINARY
+        )
+    return CheckResult(dtype, case.name, status, out.size, remark, int(np.isnan(out).sum()))
 
 
 def _cases(program: TileProgram, tile: Size) -> Iterator[CheckCase]:
@@ -123,7 +155,8 @@ def _cases(program: TileProgram, tile: Size) -> Iterator[CheckCase]:
 
 
 def _random_input(case: CheckCase, tensor: Tensor, dtype: str, rng: np.random.Generator) -> Array:
-    shape = case.size.shape_of(tensor)
+    down, across = map(case.size.along, tensor.stored)
+    shape = down, across
     signs = rng.choice([-1, 1], shape)
     if case.values in ("positive", "negative"):
         signs[:] = 1 if case.values == "positive" else -1

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tilewise.pto.generator.formula import FormulaTree
+from tilewise.pto.generator.product import Product
 from tilewise.pto.generator.truth import Evaluation, Trouble, reads_rows, underflow_limit
 from tilewise.pto.hardware import DTYPES
 from tilewise.pto.records import Array
@@ -30,7 +31,7 @@ NEGLIGIBLE = 1e-30
 
 _NUDGES = (2, 2, 4, 8, 16)
 """How many nearby inputs are tried in each round, while some element is still wrong."""
-_FIT = "Rewrite it so that no part is much larger or smaller than the result. The named functions are safe."
+_FIT = "Rewrite it so that no part is much larger or smaller than the result, or use a named function."
 _ADVICE: Mapping[Trouble, str] = {
     "overflows": _FIT,
     "underflows": _FIT,
@@ -61,8 +62,8 @@ class Comparison:
         64 bits might make the same mistake as the kernel.
         """
         inputs, got = {name: one.astype(float) for name, one in inputs.items()}, out.astype(float)
-        if self.formula.root.op == "@":
-            return self.product(inputs, got)
+        cols = max(one.shape[1] for one in inputs.values())
+        inputs = {name: np.broadcast_to(one, (len(got), cols)) for name, one in inputs.items()}
         if not reads_rows(self.formula.root):  # Each element is then a row of its own.
             inputs, got = {name: one.reshape(-1, 1) for name, one in inputs.items()}, got.reshape(-1, 1)
         quick = self.examine(inputs, got, Evaluation(self.formula.root, inputs))
@@ -149,20 +150,21 @@ class Comparison:
         trouble = "cancels" if lost and "divides by zero" not in causes else next(iter(causes))
         how = {
             "cancels": f"loses its digits in {self.dtype}",
-            "divides by zero": "is within rounding of a pole",
+            "divides by zero": "is within rounding of a pole or a step",
         }
         part = self.formula.text_of(found.truth.parts[causes[trouble]])
         remark += f": {part} {how.get(trouble, f'{trouble} {self.dtype}')}."
         return f"{remark}\n{_ADVICE[trouble]}" if failed else remark
 
-    def product(self, inputs: Inputs, got: Array) -> tuple[Status, str]:
-        """Judges a matrix product. It is summed in float, with roundings that go up as often as down."""
-        a, b = (inputs[one.name] for one in self.formula.root.args)
-        allowed = (NUDGE + math.sqrt(len(b))) * float(np.finfo(np.float32).eps) * (np.abs(a) @ np.abs(b))
-        for row, column in np.argwhere(~(np.abs(got - (true := a @ b)) <= allowed))[:1]:
-            values = f"it gives {got[row, column]:.6g}, and the true value is {true[row, column]:.6g}"
-            return (
-                "FAILED",
-                f"At row {row}, column {column} {values}: the gap is more than rounding explains.",
-            )
-        return "ok", ""
+
+def compare_product(product: Product, inputs: Inputs, got: Array) -> tuple[Status, str]:
+    """Judges a matrix product. It is summed in float, with roundings that go up as often as down."""
+    a, b = (inputs[one.name].astype(float) for one in product[:2])
+    a, b = a.T if product.left.transposed else a, b.T if product.right.transposed else b
+    bias = inputs[product.bias.name].astype(float) if product.bias else 0
+    step = (NUDGE + math.sqrt(len(b))) * float(np.finfo(np.float32).eps)
+    true, allowed = a @ b + bias, step * (np.abs(a) @ np.abs(b) + np.abs(bias))
+    for row, column in np.argwhere(~(np.abs(got - true) <= allowed))[:1]:
+        values = f"it gives {got[row, column]:.6g}, and the true value is {true[row, column]:.6g}"
+        return "FAILED", f"At row {row}, column {column} {values}: the gap is more than rounding explains."
+    return "ok", ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 import mpmath
@@ -91,6 +92,26 @@ def maximum(a: Real, b: Real) -> Real:
 
 def minimum(a: Real, b: Real) -> Real:
     return _NAN if _mp.isnan(a.head) or _mp.isnan(b.head) else min(a, b)
+
+
+def compare(mode: str, a: Real, b: Real) -> Real:
+    """Returns 1 if a comparison such as `LT` holds, and otherwise 0."""
+    is_nan = _mp.isnan(a.head) or _mp.isnan(b.head)
+    return real(float(mode == "NE" if is_nan else getattr(operator, mode.lower())(a, b)))
+
+
+def erfc(a: Real) -> Real:
+    if _mp.isnan(a.head):
+        return _NAN
+    if a.head < 0:
+        return subtract(real(2), erfc(negative(a)))
+    if a.head > 1e6:  # The first term of its expansion, which is far below any float.
+        return divide(exp(negative(multiply(a, a))), Real(a.head * _mp.sqrt(_mp.pi)))
+    return subtract(_ONE, erf(a)) if a.head < 1 else Real(_mp.erfc(a.head))
+
+
+def erf(a: Real) -> Real:
+    return Real(_mp.erf(a.head)) if abs(a.head) < 1 else subtract(_ONE, erfc(a))
 
 
 def exp(a: Real) -> Real:

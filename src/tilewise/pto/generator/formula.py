@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 _CONTEXT_CHARACTERS = 36
@@ -21,7 +23,8 @@ class FormulaError(ValueError):
         end = index + _CONTEXT_CHARACTERS
         after = self.text[index:end] + "…" * (len(self.text) > end)
         line = "".join(char if char.isprintable() else " " for char in before + after)
-        return f"position {self.position}: {self.problem}\n    {line}\n    {' ' * len(before)}^"
+        width = len(before) + sum(unicodedata.east_asian_width(char) in "WF" for char in line[: len(before)])
+        return f"position {self.position}: {self.problem}\n    {line}\n    {' ' * width}^"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,12 @@ class Node:
     number: float = 0.0
     name: str = ""
 
+    def walk(self) -> Iterator[Node]:
+        """Yields every part, each after its operands."""
+        for one in self.args:
+            yield from one.walk()
+        yield self
+
 
 @dataclass(frozen=True)
 class FormulaTree:
@@ -45,6 +54,10 @@ class FormulaTree:
     root: Node
     folded: tuple[Node, ...]
     """The numbers that were worked out from others."""
+    vectors: frozenset[str] = frozenset()
+    """The inputs that have one number for each column, which every row shares."""
+    remarks: tuple[str, ...] = ()
+    """How the text was read, where it could have been read otherwise."""
 
     def text_of(self, node: Node) -> str:
         """Returns a node as it was typed, on one line."""

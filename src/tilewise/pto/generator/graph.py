@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tilewise.pto.generator.functions import FUNCTIONS
+from tilewise.pto.generator.functions import COMPARISONS, FUNCTIONS
+from tilewise.pto.hardware import CmpMode
 from tilewise.pto.table import INSTRUCTIONS
 
 COLUMNS = "cols"
 """The one scalar that is known only at the launch."""
-EVEN = "kEven"
-"""The one scalar that depends on the dtype: the number from which it holds only even numbers."""
 
 _COMMUTES = ("TADD", "TMUL", "TMAX", "TMIN")
 
@@ -32,6 +31,10 @@ class GraphValue:
     serial: int
 
     @property
+    def is_mask(self) -> bool:
+        return INSTRUCTIONS[self.key].rule == "compare"
+
+    @property
     def sources(self) -> list[GraphValue]:
         return [one for one in self.args if isinstance(one, GraphValue)]
 
@@ -42,11 +45,6 @@ Term = GraphValue | float
 def fits(number: float, dtype: type[np.floating[Any]] = np.float32) -> bool:
     """Returns whether the dtype holds the number to full precision."""
     return number == 0 or float(np.finfo(dtype).tiny) <= abs(number) <= float(np.finfo(dtype).max)
-
-
-def even_from(dtype: Any) -> float:
-    """Returns the value of `EVEN` in a dtype."""
-    return 2 / float(np.finfo(dtype).eps)
 
 
 def exponent_of(term: Term) -> GraphValue | None:
@@ -64,7 +62,7 @@ class Graph:
     def emit(self, key: str, *args: Any) -> GraphValue:
         sources = [one for one in args if isinstance(one, GraphValue)]
         if len({one.per_row for one in sources}) > 1:
-            return self.emit(key, *map(self.spread, sources))
+            return self.emit(key, *(self.spread(one) if one in sources else one for one in args))
         if key in _COMMUTES and (key, args[::-1]) in self.values:
             args = args[::-1]
         stays_per_row = key != "TROWEXPAND" and any(one.per_row for one in sources)
@@ -74,8 +72,41 @@ class Graph:
     def spread(self, term: Term) -> GraphValue:
         """Returns the term with a number for each element."""
         if not isinstance(term, GraphValue):
-            return self.emit("TEXPANDS", term)
+            return self.fill(term, False)
+        if term.per_row and term.is_mask:  # Bits cannot be spread, so the comparison is made again.
+            return self.emit(
+                term.key, *(self.spread(one) if one in term.sources else one for one in term.args)
+            )
         return self.emit("TROWEXPAND", term) if term.per_row else term
+
+    def fill(self, term: Term, per_row: bool) -> GraphValue:
+        """Returns a number as a tile, with one entry for each row or for each element."""
+        if isinstance(term, GraphValue):
+            return term
+        made = GraphValue("TEXPANDS", (term,), per_row, len(self.values))
+        return self.values.setdefault(("TEXPANDS", (term, per_row)), made)
+
+    def select(self, condition: GraphValue, chosen: Term, other: Term) -> GraphValue:
+        """Returns `chosen` where the condition is not 0, and `other` elsewhere."""
+        match condition:
+            case GraphValue("TSEL", (mask, GraphValue("TEXPANDS", (1,)), GraphValue("TEXPANDS", (0,)))):
+                pass
+            case _:
+                mask = condition if condition.is_mask else self.emit("TCMPS", condition, 0.0, CmpMode.NE)
+        for plain, scaled, modes in ((chosen, other, ("GT", "GE")), (other, chosen, ("LT", "LE"))):
+            match mask, scaled:
+                case GraphValue("TCMPS", (x, 0, mode)), GraphValue("TMULS", (y, slope)):
+                    if x is plain is y and mode in modes:
+                        return self.emit("TLRELU", x, slope)
+        per_row = all(one.per_row for one in (mask, chosen, other) if isinstance(one, GraphValue))
+        return self.emit("TSEL", mask, self.fill(chosen, per_row), self.fill(other, per_row))
+
+    def compare(self, op: str, a: Term, b: Term) -> GraphValue:
+        """Returns 1 where a comparison holds, and 0 elsewhere."""
+        if not isinstance(a, GraphValue):
+            op, a, b = op.translate(str.maketrans("<>", "><")), b, a
+        key = "TCMP" if isinstance(b, GraphValue) else "TCMPS"
+        return self.select(self.emit(key, a, b, CmpMode(COMPARISONS[op])), 1.0, 0.0)
 
     def apply(self, op: str, *args: Term) -> GraphValue:
         """Returns the result of an operation that has instructions. Not all of `args` may be numbers."""
@@ -102,6 +133,13 @@ class Graph:
                 return self.emit("TRELU", value)
             case "max" | "min", [_, float()]:
                 return self.emit(f"T{op.upper()}S", *args)
+            case _, [a, b] if op in COMPARISONS:
+                return self.compare(op, a, b)
+            case "where", [GraphValue() as condition, a, b]:
+                return self.select(condition, a, b)
+            case "leaky_relu", [x, slope] if isinstance(x, float) or isinstance(slope, GraphValue):
+                positive = self.compare(">", x := self.spread(x), 0.0)
+                return self.select(positive, x, self.apply("*", x, slope))
             case "mean", [value]:  # Dividing first keeps the sum as small as its terms.
                 return self.emit("TROWSUM", self.emit("TDIVS", value, COLUMNS))
         return self.emit(FUNCTIONS[op].keys[0], *args)

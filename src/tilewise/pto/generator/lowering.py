@@ -30,7 +30,9 @@ def lower(formula: FormulaTree, columns: bool) -> tuple[list[GraphValue], dict[s
     """
     lowering = _Lowering(formula)
     graph = lowering.graph
-    result = lowering.term(formula.root, {name: graph.emit("TLOAD", name) for name in formula.inputs})
+    inputs = {name: graph.emit("TLOAD", name) for name in formula.inputs}
+    inputs |= {name: graph.emit("TCOLEXPAND", inputs[name]) for name in inputs if name in formula.vectors}
+    result = lowering.term(formula.root, inputs)
     if not isinstance(result, GraphValue):
         lowering.check_scalars(formula.root, [result])
         result = graph.spread(result)
@@ -38,7 +40,7 @@ def lower(formula: FormulaTree, columns: bool) -> tuple[list[GraphValue], dict[s
     for op, _ in filter(None, map(lowering.stable.calls.get, needed)):
         if op in FUNCTIONS and FUNCTIONS[op].definition:
             lowering.lookups.setdefault(op, _how_built(op))
-    values = _specialise(needed, columns)
+    values = dependencies(_specialise(needed, columns)[-1])
     if len(values) >= MAX_INSTRUCTIONS:
         problem = f"this formula takes {len(values) + 1:,} instructions, and the most is {MAX_INSTRUCTIONS}."
         raise FormulaError(problem, formula.text, formula.root.start)
@@ -75,22 +77,20 @@ class _Lowering:
         if node.op == "input":
             return names[node.name]
         own = within or node
-        if node.op == "@":
-            problem = (
-                "a matrix product must be the whole formula, of two different inputs, as in a @ b. "
-                "It runs on the cube unit, so generate a second operator for the rest."
-            )
-            raise self.error(problem, own)
+        if node.op == "transpose":
+            raise self.error("a transpose must be a side of a matrix product, as in a @ b.T.", own)
         args = [self.term(one, names, within) for one in node.args]
         self.check_scalars(own, args)
         op, function = node.op, FUNCTIONS[node.op]
         if function.along_rows:
             if not within and not _has_rows(row := node.args[0]):
                 raise self.error(f"{self.formula.text_of(row)} has only one number a row.", row)
-            args = [self.graph.spread(args[0])]
+            args[0] = self.graph.spread(args[0])
         elif all(isinstance(one, float) for one in args):  # Only x^0 leaves numbers that were not folded.
             with np.errstate(all="ignore"):
                 return float(function.numpy(*args))
+        if op == "where" and isinstance(args[0], float):
+            return args[1] if args[0] else args[2]
         if not within and (stable := self.stable.rewrite(op, *args)):
             return stable
         if function.definition:
@@ -145,6 +145,10 @@ class _Lowering:
 
 def _how_built(op: str) -> str:
     function = FUNCTIONS[op]
+    if op in ("erf", "erfc"):
+        return "no instruction: exp(-x^2) times a fitted function of 2 / (2 + |x|)" + ", or a series" * (
+            op == "erf"
+        )
     return f"no instruction: {function.definition}" + ", and a series near 0" * bool(function.series)
 
 
@@ -157,12 +161,11 @@ def _has_rows(node: Node) -> bool:
     """Returns whether the node has a number for each element."""
     if node.op in ("input", "number"):
         return node.op == "input"
-    reduces = FUNCTIONS[node.op].along_rows and not FUNCTIONS[node.op].definition
-    return not reduces and any(map(_has_rows, node.args))
+    return not FUNCTIONS[node.op].reduces and any(map(_has_rows, node.args))
 
 
 def _specialise(values: Sequence[GraphValue], columns: bool) -> list[GraphValue]:
-    """Rewrites the values to use the special instructions for −x, 1/x and a value for each row."""
+    """Rewrites the values to use the special instructions for −x, 1/x and a value for each row or column."""
     users: dict[GraphValue, list[GraphValue]] = {value: [] for value in values}
     for value in values:
         for source in value.sources:
@@ -175,7 +178,7 @@ def _specialise(values: Sequence[GraphValue], columns: bool) -> list[GraphValue]
         and value.key == "TROWEXPAND"
         and INSTRUCTIONS[value.args[0].key].rule == "reduce"
         and users[value.args[0]] == [value]
-        and all(_takes_column(user, value) for user in users[value])
+        and all(_takes_spread(user, value, "TROWEXPAND") for user in users[value])
     }
     new: dict[GraphValue, GraphValue] = {}
     for value in values:
@@ -184,6 +187,10 @@ def _specialise(values: Sequence[GraphValue], columns: bool) -> list[GraphValue]
             continue
         if column := next((one for one in value.sources if one in skipped), None):
             key, args = f"TROWEXPAND{key[1:]}", (args[args[0] is column], column.args[0])
+        elif row := next(
+            (one for one in reversed(value.sources) if _takes_spread(value, one, "TCOLEXPAND")), None
+        ):
+            key, args = f"TCOLEXPAND{key[1:]}", (args[args[0] is row], row.args[0])
         elif key == "TMULS" and args[1] == -1:
             key, args = "TNEG", args[:1]
         elif key == "TDIVS_SCALAR_FIRST" and args[0] == 1:
@@ -192,8 +199,9 @@ def _specialise(values: Sequence[GraphValue], columns: bool) -> list[GraphValue]
     return list(new.values())
 
 
-def _takes_column(user: GraphValue, spread: GraphValue) -> bool:
-    if user.key not in ("TADD", "TSUB", "TMUL", "TDIV", "TMAX", "TMIN"):
+def _takes_spread(user: GraphValue, spread: GraphValue, key: str) -> bool:
+    """Whether `user` has a form that reads what `spread` was made from by the instruction `key`."""
+    if spread.key != key or user.key not in ("TADD", "TSUB", "TMUL", "TDIV", "TMAX", "TMIN"):
         return False
-    both_spread = all(one.key == "TROWEXPAND" for one in user.args)
+    both_spread = all(one.key == key for one in user.args)
     return not both_spread and (user.args[1] is spread or user.key not in ("TSUB", "TDIV"))

@@ -34,6 +34,8 @@ def _group(row: Instruction) -> str:
         return "Moving data"
     if row.rule in ("reduce", "per_row"):
         return "Along rows, on the vector unit"
+    if row.rule == "per_column":
+        return "With one row for all, on the vector unit"
     return "On the cube unit" if row.rule == "matmul" else "Element by element, on the vector unit"
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tilewise import pto
-from tilewise.pto.generator.graph import COLUMNS, EVEN, even_from
-from tilewise.pto.generator.program import STEPS, TILES, Size, TileProgram
-from tilewise.pto.hardware import DTYPES, BLayout
+from tilewise.pto.generator.graph import COLUMNS
+from tilewise.pto.generator.program import EPILOGUE, STEPS, TILES, Size, TileProgram
+from tilewise.pto.hardware import DTYPES, BLayout, Layout
 from tilewise.pto.records import Array, Run
 
 
@@ -34,18 +34,26 @@ def run(
         def operands(index: int, step: int) -> Mapping[str, Any]:
             first = Size(index // across * tile.rows, index % across * tile.cols, step * tile.depth)
             valid = Size(*(min(part, whole - at) for part, whole, at in zip(tile, size, first, strict=True)))
-            known: dict[str, Any] = {COLUMNS: size.cols, EVEN: even_from(DTYPES[dtype]), **tiles}
+            known: dict[str, Any] = {COLUMNS: size.cols, **tiles}
             for own, spec in program.tiles.items():
-                tiles[own].SetValidShape(*valid.shape_of(spec))
+                tiles[own].SetValidShape(*spec.valid(valid, tile, dtype))
             for tensor in tensors:
-                stride = size.along(tensor.across)
-                left = 0 if tensor.across == "one" else first.along(tensor.across)
-                start = pointers[f"{tensor.name}_ptr"] + first.along(tensor.down) * stride + left
-                known[tensor.window] = pto.GlobalTensor(start, valid.shape_of(tensor), pto.Stride(stride, 1))
+                top, left = (0 if axis == "one" else first.along(axis) for axis in tensor.stored)
+                pitch = size.along(tensor.stored[1])
+                form = (
+                    (pto.Stride(1, pitch), Layout.DN)
+                    if tensor.transposed
+                    else (pto.Stride(pitch, 1), Layout.ND)
+                )
+                start = pointers[f"{tensor.name}_ptr"] + top * pitch + left
+                known[tensor.window] = pto.GlobalTensor(start, valid.shape_of(tensor), *form)
             return known
 
-        trips = {TILES: len(mine), STEPS: steps - 1}
-        pto.issue(program.items, lambda trip: operands(mine[trip[TILES]], trip.get(STEPS, -1) + 1), trips)
+        def at(trip: Mapping[str, int]) -> Mapping[str, Any]:
+            number = trip.get(TILES, trip.get(EPILOGUE))
+            return operands(0 if number is None else mine[number], trip.get(STEPS, -1) + 1)
+
+        pto.issue(program.items, at, {TILES: len(mine), EPILOGUE: len(mine), STEPS: steps - 1})
 
     kernel.__name__ = name
     out = np.full(size.shape_of(program.output), np.nan, DTYPES[program.output_dtype(dtype)])

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 
 from tilewise.pto.generator.functions import LOG_OF_SUM
-from tilewise.pto.generator.graph import COLUMNS, EVEN, Graph, GraphValue, Term, exponent_of, fits
+from tilewise.pto.generator.graph import COLUMNS, Graph, GraphValue, Term, exponent_of, fits
 
 _LOG_ADD_EXP = "max(a, b) + log1p(exp(-abs(a - b)))"
 _LOGS = {
@@ -17,14 +17,6 @@ _LOGS = {
     "softmax": "log_softmax(x)",
     "cosh": "log1p(2 * sinh(min(abs(x), 8) / 2)^2) + relu(abs(x) - 8)",
 }
-_IS_ZERO = "min(relu(-200 - log(abs(x))), 1)"
-"""1 for 0, and otherwise 0: the logarithm of the smallest float is -103."""
-_SIGNED_POWER = (
-    "n = abs(sqrt(min(max(x, odd * (odd - 1)), 0))); s = x + n; "
-    "size * max(min(s + 1 / s, 1), 1 - 2 * odd) + n"
-)
-"""n is NaN for a negative base with a fractional exponent, and otherwise +0, which turns -0 into +0 in s.
-s + 1 / s has the sign of s, and is at least 2 in size."""
 
 
 class StableForms:
@@ -61,6 +53,9 @@ class StableForms:
         if name == "tanh" and abs(offset) == abs(scale):
             self.lookups["1 ± tanh(x)"] = "the 1s cancel, and no series is needed: 2 / (1 + exp(∓2 * x))"
             return self.expand("k / (1 + exp(s * x))", k=2 * offset, s=-2 * offset / scale, x=z)
+        if name == "erf" and abs(offset) == abs(scale):
+            self.lookups["1 ± erf(x)"] = "would cancel as written, so it becomes erfc(∓x)"
+            return self.expand("k * erfc(s * x)", k=offset, s=-offset / scale, x=z)
         forms = {}
         match core:
             case GraphValue("TEXP", (z,)):
@@ -75,6 +70,8 @@ class StableForms:
                 }
             case GraphValue("TMUL", (a, b)) if a is b and self.calls.get(a, ("",))[0] == "tanh":
                 z, forms = self.calls[a][1], {-1.0: ("tanh(x)^2 - 1", "-cosh(x)^-2")}
+            case _ if name == "erfc":
+                forms = {-1.0: ("erfc(x) - 1", "-erf(x)"), -2.0: ("erfc(x) - 2", "-erfc(-x)")}
             case _ if name == "cosh":
                 forms = {-1.0: ("cosh(x) - 1", "2 * sinh(x / 2)^2")}
             case _ if name == "expm1":
@@ -137,7 +134,7 @@ class StableForms:
 
     def power(self, base: Term, exponent: GraphValue) -> GraphValue:
         """Returns base^exponent, with the sign of a negative base, and with 0^0 = 1."""
-        expand, emit = self.expand, self.graph.emit
+        expand = self.expand
         log: Term | None
         if isinstance(base, GraphValue):
             log = self.log_of_positive(base)
@@ -146,18 +143,15 @@ class StableForms:
         if log is not None:
             self.lookups.setdefault("a^b", "no instruction: exp(b * log(a))")
             return expand("exp(b * x)", b=exponent, x=log)
-        self.lookups["a^b"] = "no instruction: exp(b * log(|a|)), negated if a < 0 and b is odd"
-        if not isinstance(base, GraphValue):
-            base = expand("min(max(x, c), c)", x=exponent, c=base)  # The number, in the exponent's shape.
-        zero = expand(_IS_ZERO, x=exponent)  # It keeps 0 × log(0) away.
-        if base.key == "TADDS" and base.args[1] == 1:
-            log = expand("log1p(max(x, -2 - x) + zero)", x=base.args[0], zero=zero)
-        else:
-            log = expand("log(abs(x) + zero)", x=base, zero=zero)
-        # Adding EVEN rounds to an even number. The distance to it is 0 if even, 1 if odd, or in between.
-        capped = emit("TMINS", emit("TABS", exponent), EVEN)
-        odd = expand("abs(a - b)", a=capped, b=emit("TSUBS", emit("TADDS", capped, EVEN), EVEN))
-        return expand(_SIGNED_POWER, x=base, odd=odd, size=expand("exp(b * x)", b=exponent, x=log))
+        self.lookups["a^b"] = "TPOW"
+        value = self.graph.emit("TPOW", self.graph.fill(base, exponent.per_row), exponent)
+        match base:
+            case GraphValue("TADDS", (rest, 1)):
+                self.lookups["(1 + a)^b"] = (
+                    "would lose digits as written, so it is exp(b * log1p(a)) if a > -1"
+                )
+                return expand("where(x > -1, exp(b * log1p(x)), p)", x=rest, b=exponent, p=value)
+        return value
 
 
 def _linear(value: GraphValue) -> tuple[float, GraphValue, float]:

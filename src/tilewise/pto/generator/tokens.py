@@ -13,38 +13,44 @@ MAX_NAME = 32
 
 
 class FormulaToken(NamedTuple):
-    kind: Literal["number", "name", "symbol", "end"]
+    kind: Literal["number", "name", "symbol", "index", "end"]
     text: str
     start: int
     end: int
 
 
 _SYMBOLS = {
-    **{symbol: symbol for symbol in "+-*/^@()[]{}|,=√"},
+    **{symbol: symbol for symbol in [*"+-*/^@()[]{}|,=√<>?:≈", "<=", ">=", "==", "!=", "if", "else"]},
+    **dict.fromkeys(["≤", "⩽", r"\le", r"\leq"], "<="),
+    **dict.fromkeys(["≥", "⩾", r"\ge", r"\geq"], ">="),
+    **dict.fromkeys(["≠", r"\ne", r"\neq"], "!="),
+    **dict.fromkeys(["and", "&", "&&"], "and"),
+    **dict.fromkeys([".T", ".t()", r"\top", "⊤"], "transpose"),
+    "or": "or",
     **dict.fromkeys("−–—‐‑", "-"),
     **dict.fromkeys(["×", "·", "⋅", "∙", "•", "∗", "⊙", "✕", r"\cdot", r"\times", r"\odot"], "*"),
     **dict.fromkeys(["÷", "∕", "⁄", r"\div"], "/"),
     **dict.fromkeys(["**", "ˆ"], "^"),
-    **dict.fromkeys(["≈", ":=", r"\approx"], "="),
+    **dict.fromkeys(["≃", "≅", r"\approx"], "≈"),
+    ":=": "=",
     r"\frac": "frac",
     r"\sqrt": "√",
 }
 _PATTERN = re.compile(
     r"""
-      (?P<skip> [\s\u200b\ufeff$`]+ | \\(?:left|right|[bB]igg?[lr]?)(?![a-z]) | \\[,;! ] | (?<=\w)\[i\]
-              | ;\s*$ | (?:np|numpy|math|torch|tl|F|nn|functional)\.(?=[A-Za-z]) | std:: )
+      (?P<skip> [\s\u200b\ufeff$`]+ | \\(?:left|right|[bB]igg?[lr]?)(?![a-z]) | \\[,;! ]
+              | (?<=\w)\[i\](?!\[j\]) | [;。]\s*$
+              | (?:np|numpy|math|torch|tl|F|nn|functional)\.(?=[A-Za-z]) | std:: )
+    | (?P<index> (?<=\w) (?: \[j\] | \[i,\s*j\] | \[i\]\[j\] ) )
     | (?P<number> (?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?(?:f(?!\w))?
                 | [0-9]+[eE][-+−]?[0-9]+(?:f(?!\w))? | [0-9]+ )
     | \\(?:text|mathrm|operatorname)\{(?P<upright>[A-Za-z][A-Za-z0-9_]*)\}
     | (?P<name> \\?[A-Za-z][A-Za-z0-9_]* )
-    | (?P<symbol> \*\* | := | . )
+    | (?P<symbol> \*\* | [:<>=!]= | && | \.T(?!\w) | \.t\(\) | . )
     """,
     re.VERBOSE | re.DOTALL,
 )
-_ADVICE = {
-    **dict.fromkeys("<>≤≥?", " There are no comparisons: use max, min, abs or relu."),
-    **dict.fromkeys("Σ∑", " Write sum(...) for the sum of a row."),
-}
+_ADVICE = dict.fromkeys("Σ∑", " Write sum(...) for the sum of a row.")
 
 
 def _is_superscript(char: str) -> bool:
@@ -57,11 +63,12 @@ def _normalise(char: str) -> str:
     return plain if len(plain) == 1 else char
 
 
-def tokenize(text: str) -> list[FormulaToken]:
+def tokenize(text: str, skipped: int = 0) -> list[FormulaToken]:
+    """Returns the tokens that follow the first `skipped` characters."""
     if len(text) > MAX_CHARACTERS:
         problem = f"a formula has at most {MAX_CHARACTERS:,} characters, and this has {len(text):,}."
         raise FormulaError(problem, text, MAX_CHARACTERS)
-    plain, found = "".join(map(_normalise, text)), list[FormulaToken]()
+    plain, found = " " * skipped + "".join(map(_normalise, text[skipped:])), list[FormulaToken]()
     for run in re.finditer(r"\^+|_+", "".join("^" if _is_superscript(char) else "_" for char in text)):
         start, end = run.span()
         inside = list(_scan(text, plain, start, end))
@@ -77,7 +84,11 @@ def _scan(text: str, plain: str, start: int, end: int) -> Iterator[FormulaToken]
         kind, typed, at = match.lastgroup, match[match.lastgroup or 0], match.start()
         if kind == "skip":
             continue
-        if kind == "number":
+        if kind == "index":
+            yield FormulaToken("index", "vector" if typed == "[j]" else "matrix", *match.span())
+        elif typed == "Φ":
+            yield FormulaToken("name", "Phi", *match.span())
+        elif kind == "number":
             yield FormulaToken("number", _number(typed, text, at), *match.span())
         elif typed in _SYMBOLS:
             yield FormulaToken("symbol", _SYMBOLS[typed], *match.span())
@@ -89,6 +100,11 @@ def _scan(text: str, plain: str, start: int, end: int) -> Iterator[FormulaToken]
             yield FormulaToken("name", title.split()[3].lower().replace("lamda", "lambda"), *match.span())
         elif title.startswith("VULGAR FRACTION"):
             yield FormulaToken("number", repr(unicodedata.numeric(typed)), *match.span())
+        elif title.startswith("CJK"):
+            word = re.split(r"[\x00-\x7f]", plain[at:])[0]
+            raise FormulaError(
+                f"unknown operator {word!r}. Write its formula instead, as in y = exp(x).", text, at
+            )
         else:
             raise FormulaError(f"{typed!r} has no meaning in a formula.{_ADVICE.get(typed, '')}", text, at)
 

@@ -5,14 +5,14 @@ It reads the formula's tree, and knows nothing of the instructions or of the low
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from tilewise.pto.generator import exact
 from tilewise.pto.generator.formula import Node
-from tilewise.pto.generator.functions import FUNCTIONS
+from tilewise.pto.generator.functions import COMPARISONS, FUNCTIONS
 from tilewise.pto.generator.parser import parse
 from tilewise.pto.records import Array
 
@@ -21,7 +21,7 @@ TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
 
 _CANCELLATION = 8
 """A sum cancels if it is so many times smaller than its terms."""
-_SELECTIONS = ("neg", "abs", "relu", "max", "min", "clamp", "rowmax", "rowmin")
+_SELECTIONS = ("neg", "abs", "relu", "max", "min", "clamp", "rowmax", "rowmin", "where", *COMPARISONS)
 """These round nothing."""
 
 _EXACT: Mapping[str, Callable[..., exact.Real]] = {
@@ -37,6 +37,10 @@ _EXACT: Mapping[str, Callable[..., exact.Real]] = {
     "exp": exact.exp,
     "log": exact.log,
     "sqrt": exact.sqrt,
+    "erf": exact.erf,
+    "erfc": exact.erfc,
+    "where": lambda condition, a, b: a if condition.head else b,
+    **{symbol: functools.partial(exact.compare, mode) for symbol, mode in COMPARISONS.items()},
 }
 _FOLDS = {"sum": exact.add, "rowmax": exact.maximum, "rowmin": exact.minimum}
 _TEXTBOOK = {
@@ -56,6 +60,14 @@ _TEXTBOOK = {
     "silu": "x * sigmoid(x)",
     "gelu": "x * sigmoid(sqrt(8 / pi) * (x + 0.044715 * x * x * x))",
     "softplus": "max(x, 0) + log(1 + exp(-abs(x)))",
+    "leaky_relu": "max(x, 0) + negative_slope * min(x, 0)",
+    "elu": "where(x > 0, x, alpha * (exp(x) - 1))",
+    "swiglu": "gate * up / (1 + exp(-gate))",
+    "normal_cdf": "erfc(-x * 0.7071067811865476) / 2",
+    "var": "sum((x - mean(x))^2) / sum(x^0)",
+    "std": "sqrt(var(x))",
+    "rmsnorm": "gamma * x / sqrt(eps + mean(x * x))",
+    "layernorm": "rmsnorm(x - mean(x), gamma, eps) + beta",
     "mean": "sum(x) / sum(x^0)",
     "softmax": "exp(x - max(x)) / sum(exp(x - max(x)))",
     "log_softmax": "x - max(x) - log(sum(exp(x - max(x))))",
@@ -64,21 +76,14 @@ _parse = functools.cache(parse)
 _to_real, _to_float = np.frompyfunc(exact.real, 1, 1), np.frompyfunc(exact.to_float, 1, 1)
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    """Yields every part, each after its operands."""
-    for one in node.args:
-        yield from _walk(one)
-    yield node
-
-
 def reads_rows(root: Node) -> bool:
     """Returns whether an element's value depends on the rest of its row."""
-    return any(node.args and FUNCTIONS[node.op].along_rows for node in _walk(root))
+    return any(node.args and FUNCTIONS[node.op].along_rows for node in root.walk())
 
 
 def _evaluate(root: Node, inputs: Mapping[str, Array], precise: bool) -> dict[Node, Array]:
     values, shared = dict[Node, Array](), dict[tuple[Any, ...], Array]()
-    for node in _walk(root):
+    for node in root.walk():
         args = [values[one] for one in node.args]
         key = node.op, node.name, node.number, *map(id, args)
         if node.op == "input":
@@ -115,10 +120,11 @@ class Evaluation:
         return _to_float(self._values[part]).astype(float) if self._precise else self._values[part]
 
     def sides(self) -> dict[Node, Array]:
-        """Returns, for each part that has a pole or an edge to its domain, on which side its operand lies."""
+        """Returns, for each part that has a pole, a step or an edge, on which side its operand lies."""
         edges = dict.fromkeys(("/", "^", "log", "log2", "log10", "sqrt", "rsqrt"), 0) | {"log1p": -1}
         parts = (one for one in self.parts if one.op in edges and not _is_polynomial(one))
-        return {one: self.of(one.args[one.op == "/"]) < edges[one.op] for one in parts}
+        steps = {one: self.of(one) != 0 for one in self.parts if one.op in COMPARISONS}
+        return steps | {one: self.of(one.args[one.op == "/"]) < edges[one.op] for one in parts}
 
     def has_zero(self) -> Array:
         """Returns which rows have a part that came out as 0, which in 64 bits may be an underflow."""
@@ -158,6 +164,7 @@ def _own_troubles(
     smallest, pole, cancels = underflow_limit(dtype), np.array(False), np.array(False)
     grows = bool(node.args) and node.op not in _SELECTIONS and not node.op.startswith("log")
     overflows = (size > largest) & (grows and not is_result)
+    inner = np.array(0)  # The size of a part of a named function that can underflow before its result does.
     if node.op in ("+", "-"):
         cancels = size * _CANCELLATION < np.maximum(*terms)
     elif node.op in ("sum", "mean"):
@@ -174,9 +181,22 @@ def _own_troubles(
     elif node.op in ("softmax", "log_softmax"):
         overflows |= np.ptp(args[0], 1, keepdims=True) > largest
         cancels = (terms[0].max(1, keepdims=True) > _CANCELLATION) & bool(node.args[0].args)  # In x - max(x).
+    elif node.op in ("var", "std", "rmsnorm", "layernorm"):
+        scale = terms[0].max(1, keepdims=True)
+        spread = np.abs(args[0] - args[0].mean(1, keepdims=True) * (node.op != "rmsnorm"))
+        peak = spread.max(1, keepdims=True)
+        overflows = overflows | (peak > math.sqrt(largest)) | (scale > largest / 2)
+        if node.op == "layernorm":
+            cancels = (spread * _CANCELLATION < scale) | (size * _CANCELLATION < terms[2])
+        elif node.op != "rmsnorm":
+            cancels = peak * _CANCELLATION < scale
+        inner = peak**2 if node.op in ("var", "std") else spread / np.maximum(peak, 1)
+    elif node.op == "swiglu":
+        inner = np.maximum(np.abs(FUNCTIONS["silu"].numpy(args[0])), math.ulp(0))
     if node.op in ("/", "rsqrt", "^"):
         pole = (args[node.op == "/"] == 0) & (node.op != "^" or args[1] < 0)
-    return overflows & ~pole, (size > 0) & (size < smallest) & (not is_result), pole, cancels
+    underflows = (size > 0) & (size < smallest) & (not is_result) | (inner > 0) & (inner < smallest)
+    return overflows & ~pole, underflows, pole, cancels
 
 
 def underflow_limit(dtype: np.dtype[np.floating]) -> float:

@@ -17,6 +17,7 @@ _BANDS = {
     "in": ("GM", "global memory"),
     "L1": ("L1", "staging"),
     "L0": ("L0A, L0B", "the cube's inputs"),
+    "BT": ("BT", "the cube's bias"),
     "L0C": ("L0C", "the cube's sums"),
     "UB": ("UB", "unified buffer"),
     "out": ("GM", "global memory"),
@@ -80,6 +81,8 @@ class _CoreStepper:
             return place.capacity
         elements = self.run.tensors[place.name]
         cols = place.strides[3] if place.shape[3] > 1 and place.strides[3] >= place.shape[4] else elements
+        if place.shape[4] > 1 and place.strides[4] > 1:  # A transpose is drawn as it lies in memory.
+            cols = place.strides[4]
         return -(-elements // cols), cols
 
     def size(self, place: Place) -> tuple[float, float]:
