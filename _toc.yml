@@ -42,6 +42,9 @@ parts:
       - file: docs/learners/colab
       - file: docs/learners/exercises
       - file: docs/learners/emulator
+      - file: docs/learners/your-project
+      - file: docs/learners/verify
+      - file: docs/learners/explain
       - file: docs/learners/figures
       - file: docs/learners/timing
       - file: docs/learners/compiler

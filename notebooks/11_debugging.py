@@ -22,7 +22,7 @@
 # **You will learn to**
 #
 # - recognise eight real mistakes by what they do on a GPU;
-# - tell which of them the emulator can find, and what to do about the rest;
+# - tell which of them the emulator can find, and test your own kernels for the rest;
 # - read your own kernel as the compiler left it, for a GPU that you need not own;
 # - find narrow loads, spilled registers and missing tensor cores there, before timing anything.
 #
@@ -250,6 +250,50 @@ print(out[:4].tolist())
 # so an "illegal memory access" may be blamed on some later, innocent line; `CUDA_LAUNCH_BLOCKING=1` makes
 # each launch wait. NVIDIA's `compute-sanitizer` checks every access. Run it with
 # `PYTORCH_NO_CUDA_MEMORY_CACHING=1`, or it sees PyTorch's large regions rather than your tensors.
+#
+# ### Let a tool hunt
+#
+# `tilewise.verify` does the first three steps for any kernel. It takes a launcher, a PyTorch function that
+# says what you meant, and the shape of each argument. Here is a new kernel with one mistake.
+#
+# > **Predict.** What is the smallest input on which it is wrong?
+
+
+# %%
+@triton.jit
+def row_max_kernel(x_ptr, out_ptr, n_cols, BLOCK_SIZE: tl.constexpr):
+    cols = tl.arange(0, BLOCK_SIZE)
+    row = tl.load(x_ptr + tl.program_id(0) * n_cols + cols, mask=cols < n_cols, other=0.0)
+    if tl.max(row) == 0:
+        print("row", row)
+    tl.store(out_ptr + tl.program_id(0), tl.max(row))
+
+
+def row_max(x):
+    out = torch.empty(len(x), device=x.device)
+    row_max_kernel[(len(x),)](x, out, x.shape[1], triton.next_power_of_2(x.shape[1]))
+    return out
+
+
+try:
+    tilewise.verify(row_max, lambda x: x.amax(1), "M N")
+except AssertionError as failure:
+    print(failure)
+
+# %% [markdown]
+# The input must be all negative, and its rows must leave a lane masked. Read what the kernel printed: that
+# lane holds 0, which beats every real element. The fix is `other=-float("inf")`. In a test suite, leave out
+# the `try`, and the test fails with this message.
+#
+# The same checks work on a project that has never heard of this book. With no GPU, these commands stand in
+# for one, so `device="cuda"` needs no change.
+#
+# | Command | Does |
+# |---|---|
+# | `tilewise run --strict train.py` | runs a script, and fails on any warning about a kernel |
+# | `pytest --tilewise` | runs [your tests](../docs/learners/your-project.md) |
+# | `tilewise run --debug 3 train.py` | lets program 3 use f-strings and `breakpoint()` |
+# | `tilewise explain train.py` | writes [a report](../docs/learners/explain.md) with each kernel's tiles, roofline and registers |
 #
 # ## What the compiler made
 #

@@ -21,6 +21,10 @@ public name of the installed Triton is either supported or refused by name.
 ALSO_MISSING = [
     ("`triton.experimental.gluon`", "Gluon"),
     ("`tl.float8e4b15`", "a dtype that NumPy cannot hold"),
+    (
+        "`tl.inline_asm_elementwise` with several instructions or results, or with directed rounding",
+        "all but [the common single instructions](../learners/emulator.md#inline-ptx)",
+    ),
     ("`tl.map_elementwise` with `pack` above 1", "packed lanes"),
     ("`libdevice` arithmetic with `_rz`, `_rd` or `_ru`; casts to unsigned", "directed rounding"),
 ]

@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from tilewise.emulator.tracing import emulate, sweep, traced
     from tilewise.environment.widgets import explore
     from tilewise.judge import check, exercises, stub
+    from tilewise.judge.verification import VerificationError, verify
 
 __version__ = "0.1.0"
 __all__ = [
     "CompileError",
     "KernelFault",
     "KernelWarning",
+    "VerificationError",
     "check",
     "emulate",
     "exercises",
@@ -28,12 +30,15 @@ __all__ = [
     "stub",
     "sweep",
     "traced",
+    "verify",
 ]
 
 _HOMES = {
     "check": "judge",
     "exercises": "judge",
     "stub": "judge",
+    "verify": "judge.verification",
+    "VerificationError": "judge.verification",
     "setup": "core.setup",
     "emulate": "emulator.tracing",
     "sweep": "emulator.tracing",
@@ -69,5 +74,11 @@ def _shared_bytes(*question: Any) -> int | None:
     return shared_memory.shared_bytes(*question)
 
 
+def _listing(*question: Any) -> Any:
+    from tilewise.compiler import calls
+
+    return calls.listing_of_launch(*question)
+
+
 KernelError.show_figure = _show_figure
-real_compiler.shared_bytes = _shared_bytes
+real_compiler.shared_bytes, real_compiler.listing = _shared_bytes, _listing

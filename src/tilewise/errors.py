@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -83,6 +84,12 @@ class UnsupportedError(KernelError, NotImplementedError):
     kind = "unsupported"
 
 
+class WrongDevice(KernelError, ValueError):
+    """A kernel was passed a CPU tensor. Triton raises a ValueError for that."""
+
+    kind = "device"
+
+
 class KernelFault(KernelError):
     """The kernel went out of bounds, raced, failed a `device_assert`, or never ends."""
 
@@ -102,3 +109,21 @@ class KernelFault(KernelError):
 
 class KernelWarning(UserWarning):
     """The kernel is legal, but almost surely wrong."""
+
+    _counts: ClassVar[list[list[str]]] = []
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        for texts in KernelWarning._counts:
+            texts.append(str(self))
+
+    @staticmethod
+    @contextmanager
+    def counted() -> Iterator[list[str]]:
+        """Gives the text of each warning that is made inside, even one that a filter hides."""
+        texts: list[str] = []
+        KernelWarning._counts.append(texts)
+        try:
+            yield texts
+        finally:
+            KernelWarning._counts.pop()

@@ -185,6 +185,13 @@ class Launch:
     """Bytes loaded plus bytes stored, each counted once, less the loads of what the launch had stored."""
     arithmetic: Mapping[Arithmetic, int] = field(default_factory=dict)
     """The FLOPs by kind, with the operations of int8 dots. Both are counted only inside `emulate()`."""
+    spans: Mapping[tuple[str, AccessKind], NDArray[Any]] = field(default_factory=dict, repr=False)
+    """By tensor and kind, a row for each access: its program, least and greatest offset, and live lanes."""
+    has_all_spans: bool = False
+    first_accesses: tuple[tuple[Line, Access], ...] = field(default=(), repr=False)
+    """One access of each load, store and atomic in the kernel, even where `programs` are cut short."""
+    estimated_programs: int = 0
+    """Programs that did not run, since the launch was sampled. The counts include an estimate of theirs."""
 
     @property
     def size(self) -> int:

@@ -24,8 +24,8 @@ def test_its_page_offers_its_two_notebooks_and_the_wheel(built, chapter):
     executed = nbformat.read(built / f"jupyter_execute/book/{chapter}.ipynb", 4).cells
     ran = [cell.source for cell in executed if cell.cell_type == "code"]
     offered = [cell.source for cell in nbformat.read(student, 4).cells if cell.cell_type == "code"]
-    # The notebook adds the cell that installs, and leaves out the one that this build keeps off the page.
-    assert offered[1:] == ran[:-1]
+    # The notebook adds the cells that install, and leaves out the one that this build keeps off the page.
+    assert offered[1 + any("import tilelang" in cell for cell in ran) :] == ran[:-1]
 
 
 def test_the_buttons_save_their_files_even_from_a_book_on_disk(browser, built):

@@ -273,7 +273,7 @@ def test_a_launch_past_the_limit(build):
         ("for k in range(n, 0, n - 11): pass", "step", "count upwards"),
         ("tl.arange(0, 3)", "compile", "Use 4"),
         ("1 / 0", "compile", ""),
-        ("tl.dot_scaled()", "unsupported", "real GPU"),
+        ("tl.extra.cuda.smid()", "unsupported", "real GPU"),
     ],
 )
 def test_a_diagnosis_is_data(build, line, kind, advice):

@@ -11,7 +11,7 @@ sys.modules.update(dict.fromkeys(["torch", "matplotlib", "psutil"]))  # Importin
 import tilewise
 from tilewise.core import languages
 
-TORCH_EDGES = {"tilewise.judge.problem", "tilewise.judge.gpu_check"}
+TORCH_EDGES = {f"tilewise.judge.{name}" for name in ("problem", "gpu_check", "comparison", "verification")}
 for package in (tilewise.core, tilewise.judge):
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         if module.name not in TORCH_EDGES:

@@ -373,3 +373,7 @@ def test_the_writer_is_followed_through_launches_and_copies(verdict_on):
 )
 def test_a_failure_points_to_its_cause(verdict_on, source, words):
     assert words in str(verdict_on(source))
+
+
+def test_a_kernel_that_prints_passes(verdict_on):
+    assert verdict_on(edited(PLAIN, "    tl.store", "    if n == 1:\n        print('a', a)\n    tl.store"))

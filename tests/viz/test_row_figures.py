@@ -74,15 +74,6 @@ def test_writers_shows_what_nobody_wrote(show, traced):
     assert repr(viz.writers(traced("idle"))).startswith("Nothing is written")
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("million", "up to 12 programs"), ("thousand", "16 columns"), ("strided", "contiguous")],
-)
-def test_writers_refuses_what_it_cannot_draw_truly(traced, name, message):
-    with pytest.raises(ValueError, match=message):
-        viz.writers(traced(name))
-
-
 def test_loss_curves_give_each_gap_and_say_where_they_were_made(show):
     runs = {"PyTorch": [4, 2, 1], "same": [4, 2, 1], "off": [4, 2.5, 1.1]}
     figure = show(viz.loss_curves(runs, torch.device("cpu")))

@@ -152,10 +152,6 @@ def test_dataflow_follows_values_from_launch_to_launch():
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
-        (lambda: viz.tiles(turned(torch.ones(20, 20))), "span up to 256"),
-        (lambda: viz.tiles(turned(torch.ones(6, 10), 1, 1)), "up to 32 programs"),
-        (lambda: viz.tiles(turned(torch.ones(2, 2), 64, 64)), "sides of up to 32"),
-        (lambda: viz.coalescing({"large": turned(torch.ones(64, 64), 64, 64)}), "up to 128 sectors"),
         (lambda: viz.lost_update(totalled("race", 12)), "two programs"),
         (lambda: viz.lost_update(totalled("race", skip=())), "skip_checks"),
         (lambda: viz.lost_update(totalled("passes")), "the same element"),
@@ -166,6 +162,16 @@ def test_dataflow_follows_values_from_launch_to_launch():
 def test_what_cannot_be_drawn_is_refused(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "tile"),
+    [(((6, 10), 1, 1), "1 × 1"), (((2, 2), 64, 64), "2 × 2"), (((64, 96), 32, 32), "32 × 32")],
+)
+def test_past_what_lanes_can_show_tiles_are_drawn(show, arguments, tile):
+    figure = viz.tiles(turned(torch.ones(arguments[0]), *arguments[1:]))
+    assert f"writes a {tile} tile" in repr(figure)
+    assert "Program (0, 0) writes rows 0" in show(figure).point("tile-0-0-0")
 
 
 def test_coalescing_wants_a_dict():

@@ -11,25 +11,26 @@ from tilewise.core.text import printable
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line `argv`, or else the process's own, and returns the exit status."""
-    given = list(sys.argv[1:] if argv is None else argv)
-    options = arguments.parse(given)
+    options = arguments.parse(list(sys.argv[1:] if argv is None else argv))
     if options.command != "run" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A Windows code page lacks − and many names' letters.
     try:
-        return _dispatch(options, given)
+        return _dispatch(options)
     except (ValueError, RuntimeError) as error:
         print(printable(f"tilewise: {error}"), file=sys.stderr)
         return 2
 
 
-def _dispatch(options: argparse.Namespace, given: Sequence[str]) -> int:
+def _dispatch(options: argparse.Namespace) -> int:
     match options.command:
         case "run":
             from tilewise.cli import runner
 
-            # argparse drops a `--` that follows the script, which the script may want.
-            start = len(given) - len(options.args)
-            return runner.run(options.script, given[start - (given[start - 1] == "--") :], options.skip)
+            return runner.run(options)
+        case "explain":
+            from tilewise.cli import explain
+
+            return explain.run(options)
         case "bench":
             from tilewise.bench import command
 

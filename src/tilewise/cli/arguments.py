@@ -21,11 +21,23 @@ def parse(given: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     run = commands.add_parser("run", help="run a Triton script on the GPU, or else on the emulator")
-    run.add_argument(
-        "--skip", action="append", default=[], metavar="CHECK", help="turn off a check, such as races"
-    )
-    run.add_argument("script", metavar="SCRIPT")
+    _add_script(run)
+    run.add_argument("--strict", action="store_true", help="fail the run if a kernel is warned of")
+    run.add_argument("--debug", metavar="PROGRAM", help="let this program print and stop: 3, 1,2 or all")
     run.add_argument("args", nargs=argparse.REMAINDER, metavar="ARGS", help="passed on to the script")
+
+    explain = commands.add_parser(
+        "explain",
+        help="report on each kernel that a script launches",
+        usage="%(prog)s [-m] SCRIPT [-o REPORT.html] [--gpu NAME] [--json] [...] [-- ARGS]",
+    )
+    _add_script(explain)
+    explain.add_argument(
+        "-o", "--output", type=Path, metavar="REPORT.html", help="default: SCRIPT-report.html"
+    )
+    explain.add_argument("--gpu", default="H100", metavar="NAME", help="the card (default: %(default)s)")
+    explain.add_argument("--json", action="store_true", help="print rows as JSON, and a page only with -o")
+    explain.add_argument("--exact", action="store_true", help="run every program, however long it takes")
 
     bench = commands.add_parser("bench", help="measure the book's kernels on the GPU, or list the records")
     bench.add_argument("op", nargs="?", metavar="OP", help="one operation, such as add")
@@ -47,7 +59,26 @@ def parse(given: Sequence[str]) -> argparse.Namespace:
     if not given or given[0] not in commands.choices:
         for name in languages.with_module("command"):
             given = importlib.import_module(f"tilewise.{name}.command").register(commands, given)
-    return parser.parse_args(given)
+    if given and given[0] == "explain":
+        end = given.index("--") if "--" in given else len(given)
+        return parser.parse_args(given[:end], argparse.Namespace(args=given[end + 1 :]))
+    options = parser.parse_args(given)
+    if options.command == "run":
+        # argparse drops a `--` that follows the script, which the script may want.
+        start = len(given) - len(options.args)
+        options.args = given[start - (given[start - 1] == "--") :]
+    return options
+
+
+def _add_script(command: argparse.ArgumentParser) -> None:
+    command.add_argument("-m", dest="module", action="store_true", help="SCRIPT is a module, as in python -m")
+    command.add_argument(
+        "--skip", action="append", default=[], metavar="CHECK", help="turn off a check, such as races"
+    )
+    command.add_argument(
+        "--no-cuda", dest="cuda", action="store_false", help='with no GPU, do not stand in for "cuda"'
+    )
+    command.add_argument("script", metavar="SCRIPT")
 
 
 def _number(kind: type[int] | type[float], minimum: float, maximum: int) -> Callable[[str], float]:

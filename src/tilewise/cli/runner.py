@@ -1,23 +1,19 @@
 """`tilewise run`: a script as `python` would run it, with `triton` chosen as by `setup()`."""
 
-import contextlib
+import argparse
 import os
-import re
 import runpy
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-from tilewise.core import languages
 from tilewise.core.places import needs_cuda_device
-from tilewise.environment.cuda_stand_in import cuda_is_cpu
-from tilewise.errors import KernelError
+from tilewise.core.text import count
+from tilewise.environment.running import kernels_running
+from tilewise.errors import KernelError, KernelWarning
 
-_DEVICE_ADVICE = (
-    "tilewise: this machine has no CUDA device. Make tensors on "
-    "triton.runtime.driver.active.get_active_torch_device(), which is right with a GPU and without."
-)
+_DEVICE_ADVICE = "tilewise: this needs a real GPU, since the stand-in for one is off or lacks that call."
 
 
 def _is_internal(frame: traceback.FrameSummary) -> bool:
@@ -26,13 +22,13 @@ def _is_internal(frame: traceback.FrameSummary) -> bool:
     return inside or frame.filename.startswith("<frozen ") or path.name == "runpy.py"
 
 
+def _is_plumbing(frame: traceback.FrameSummary) -> bool:
+    return "import" in frame.filename + frame.name or Path(frame.filename).parent.name == "stand_in"
+
+
 def _print_traceback(error: Exception) -> None:
     report = traceback.TracebackException.from_exception(error)
-    frames = [
-        frame
-        for frame in report.stack
-        if not (_is_internal(frame) and "import" in frame.filename + frame.name)
-    ]
+    frames = [frame for frame in report.stack if not (_is_internal(frame) and _is_plumbing(frame))]
     if isinstance(error, KernelError | SyntaxError | ImportError):
         frames = [frame for frame in frames if not _is_internal(frame)]
     while frames and _is_internal(frames[0]):
@@ -44,42 +40,46 @@ def _print_traceback(error: Exception) -> None:
         print(_DEVICE_ADVICE, file=sys.stderr)
 
 
-def _assumes_a_gpu(path: Path) -> bool:
-    """Whether the script asks for CUDA without first looking for it."""
-    text = path.read_bytes() if path.is_file() else b""
-    return (
-        bool(re.search(rb"""["']cuda(:\d+)?["']|\.cuda\(|\.is_cuda""", text)) and b"is_available" not in text
-    )
-
-
-def run(script: str, args: Sequence[str], skip: Sequence[str] = ()) -> int:
-    """Runs a script, and returns 1 if it raised an exception.
-
-    Args:
-        script: Its path.
-        args: Its own arguments.
-        skip: The emulator's checks to turn off.
-    """
-    path = Path(script)
-    if not path.exists() or path.suffix == ".ipynb":
-        problem = (
-            "is a notebook: open it in Jupyter, or export it as a script"
-            if path.exists()
-            else "does not exist"
-        )
-        raise ValueError(f"{script} {problem}.")
-    if skip:
-        os.environ["TILEWISE_SKIP"] = ",".join([os.environ.get("TILEWISE_SKIP", ""), *skip])
-    if not languages.default().activate().gpu:
-        from tilewise.core.checks import active_checks
-
-        active_checks()
-    sys.argv = [script, *args]
-    sys.path[0] = str(path.resolve().parent)
+def execute(options: argparse.Namespace, on_error: Callable[[Exception], object] = id) -> int:
+    """Runs the script or module that `options` names, as `python` would. Returns its exit status."""
+    sys.argv = [options.script, *options.args]
+    sys.path[0] = os.getcwd() if options.module else str(Path(options.script).resolve().parent)
     try:
-        with cuda_is_cpu([script]) if _assumes_a_gpu(path) else contextlib.nullcontext():
-            runpy.run_path(script, run_name="__main__")
+        if options.module:
+            runpy.run_module(options.script, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(options.script, run_name="__main__")
+    except SystemExit as stop:
+        if not isinstance(stop.code, int | None):
+            print(stop.code, file=sys.stderr)
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except Exception as error:
         _print_traceback(error)
+        on_error(error)
         return 1
     return 0
+
+
+def check_script(options: argparse.Namespace) -> None:
+    """Raises ValueError for a script that cannot be run, before anything slow is loaded."""
+    if not options.module and not Path(options.script).exists():
+        raise ValueError(f"{options.script} does not exist.")
+    if not options.module and Path(options.script).suffix == ".ipynb":
+        raise ValueError(f"{options.script} is a notebook: open it in Jupyter, or export it as a script.")
+
+
+def run(options: argparse.Namespace) -> int:
+    """Runs `tilewise run`, and returns its exit status."""
+    check_script(options)
+    with kernels_running(options.skip, options.debug, options.cuda), KernelWarning.counted() as warned:
+        status = execute(options)
+    if options.strict and warned and not status:
+        # The script's own filters may have hidden them.
+        sys.stdout.flush()
+        print(
+            f"tilewise: --strict fails this run, since {count(len(warned), 'warning')} came up:",
+            file=sys.stderr,
+        )
+        print(*dict.fromkeys(one.partition("\n")[0] for one in warned), sep="\n", file=sys.stderr)
+        return 1
+    return status

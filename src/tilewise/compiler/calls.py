@@ -1,12 +1,12 @@
 """`listing` and `listings`: capture a launcher's launches, then compile each or look it up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilewise.compiler import capture, process, records, targets
 from tilewise.compiler.kernel_listing import Listing, ListingError
 from tilewise.compiler.request import CompileRequest
-from tilewise.gpus import GPU
+from tilewise.gpus import GPU, GPUS
 
 
 def listings(launcher: Callable[..., Any], /, *args: Any, gpu: str = "H100", **kwargs: Any) -> list[Listing]:
@@ -41,6 +41,18 @@ def listing(launcher: Callable[..., Any], /, *args: Any, gpu: str = "H100", **kw
             f"This call needs {len(requests)} compiled kernels ({names}). compiler.listings gives them all."
         )
     return _make(requests[0], target)
+
+
+def listing_of_launch(kernel: Any, arguments: Mapping[str, Any], arch: int) -> Listing | None:
+    """Returns the listing of one launch on the emulator, or None if Triton is not installed.
+
+    Args:
+        kernel: A `jit` function.
+        arguments: The launch's arguments and options, by name.
+        arch: The compute capability to compile for: 90 for sm_90.
+    """
+    target = next((gpu for gpu in GPUS if gpu.arch == arch), None) or targets.find(f"sm_{arch}")
+    return _make(CompileRequest.of(kernel, (), arguments), target) if process.has_triton() else None
 
 
 def _make(request: CompileRequest, target: GPU) -> Listing:

@@ -14,6 +14,7 @@ from typing import Any
 from tilewise import emulator
 from tilewise.compiler.kernel_listing import ListingError
 from tilewise.compiler.request import CompileRequest
+from tilewise.core import stand_in
 from tilewise.emulator.language.target_info import GPUTarget
 from tilewise.gpus import GPU
 
@@ -40,8 +41,8 @@ def launches(
 
     with _capture_lock, contextlib.ExitStack() as undo:
         for triton in {emulator, sys.modules.get("triton") or emulator}:
-            # The emulator does not say "cuda", which would send a launcher on to torch.cuda.
-            driver = _driver(target, "cpu" if triton is emulator else "cuda")
+            # With no stand-in, "cuda" would send a launcher on to a torch.cuda that is not there.
+            driver = _driver(target, "cpu" if triton is emulator and not stand_in.is_active() else "cuda")
             undo.enter_context(_in_this_thread(triton.runtime.JITFunction, "run", record))
             undo.enter_context(_in_this_thread(triton.runtime.Autotuner, "run", _try_every_candidate))
             undo.enter_context(_in_this_thread(type(triton.runtime.driver), "active", driver))

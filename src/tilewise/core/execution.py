@@ -34,6 +34,8 @@ class Call:
     """Which of its configurations an autotuner takes."""
     detailed: bool = False
     """Whether a rule will read the launches, so that they need all their detail."""
+    own_code: bool = False
+    """Whether it is no answer to an exercise, and so keeps the user's settings for checks and releases."""
 
 
 class Origin(enum.IntEnum):

@@ -42,8 +42,8 @@ class PythonSyntax(Syntax):
                 match node:
                     case ast.FunctionDef(name=name):
                         function = names[name]
-                        while hasattr(function, "fn"):
-                            function = function.fn
+                        while inner := getattr(function, "fn", getattr(function, "func", None)):
+                            function = inner  # What a toolchain's decorator has wrapped.
                         now = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
                         if ast.dump(now) != ast.dump(node):
                             return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from tilewise.core import languages
+from tilewise.core import languages, stand_in
 from tilewise.core.places import ipython_shell
 
 if TYPE_CHECKING:
@@ -26,4 +26,4 @@ def setup() -> torch.device:
         print(f"Kernels run on the GPU: {backend.reason}, with Triton {sys.modules['triton'].__version__}.")
     else:
         print(f"Kernels run on Tilewise's emulator, on the CPU, because {backend.reason}.")
-    return torch.device(backend.device)
+    return torch.device("cuda" if stand_in.is_active() else backend.device)

@@ -10,7 +10,7 @@ import importlib.machinery
 import logging
 import sys
 from collections.abc import Mapping, Sequence
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from tilewise.emulator.host import real
@@ -19,6 +19,7 @@ from tilewise.emulator.host.modules import modules
 _plain_import = builtins.__import__
 _hidden: dict[str, ModuleType] = {}
 """The real Triton's modules, if any were loaded before the emulator took their names."""
+_INDUCTOR_HELPERS = "torch._inductor.runtime.triton_helpers"
 _diversions: list[Any] = []
 
 
@@ -36,6 +37,20 @@ def is_installed() -> bool:
     return sys.modules.get("triton") is modules()["triton"]
 
 
+def _for_inductor_helpers() -> Any:
+    """Inductor's generated kernels call these helpers, which take their Triton from a module beside them."""
+    triton, tl = modules()["triton"], modules()["triton.language"]
+    return SimpleNamespace(
+        triton=triton,
+        tl=tl,
+        JITFunction=triton.JITFunction,
+        libdevice=tl.extra.libdevice,
+        math=tl.math,
+        _log2=tl.core._log2,
+        builtins_use_semantic_kwarg=False,
+    )
+
+
 def _import(
     name: str,
     globals: Mapping[str, Any] | None = None,
@@ -44,6 +59,13 @@ def _import(
     level: int = 0,
 ) -> ModuleType:
     __tracebackhide__ = True
+    if (
+        name == "triton_compat"
+        and globals
+        and globals.get("__name__") == _INDUCTOR_HELPERS
+        and is_installed()
+    ):
+        return _for_inductor_helpers()
     importer = str(globals.get("__name__", "")).partition(".")[0] if globals else ""
     wants_triton = importer == "triton" if level else _is_triton(name)
     if not wants_triton or not is_installed():
@@ -73,5 +95,10 @@ def install() -> None:
         module.__spec__ = module.__spec__ or importlib.machinery.ModuleSpec(module.__name__, None)
     _hidden.update(_swap_in(modules()))
     builtins.__import__ = _import
+    if torch := sys.modules.get("torch"):
+        # They wrap a kernel for torch's compiler, and check that it is the real Triton's.
+        torch.library.wrap_triton = lambda kernel: kernel
+        torch._library.capture_triton = lambda kernel: kernel
     # A CUDA build of torch would warn that Triton is missing, when we have only hidden it.
-    logging.getLogger("torch.utils.flop_counter").addFilter(lambda r: "triton not found" not in str(r.msg))
+    for name in ("torch.utils.flop_counter", "torch._library.triton"):
+        logging.getLogger(name).addFilter(lambda record: "triton not " not in str(record.msg).lower())

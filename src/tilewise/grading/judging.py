@@ -1,17 +1,17 @@
 """Judges one file's answer to one exercise. This runs the student's code, so only a worker calls it."""
 
 import ast
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from tilewise import judge
-from tilewise.core import languages
-from tilewise.environment.cuda_stand_in import cuda_is_cpu
-from tilewise.grading import loading, magic_cells
+from tilewise.core import languages, stand_in
+from tilewise.grading import loading
 from tilewise.grading.files import SubmissionError
 from tilewise.grading.labels import ExerciseLabel
 from tilewise.grading.result import GradingResult, Status
 from tilewise.grading.submission import AnswerCode, Submission
+from tilewise.stand_in.device import standing_in
 
 
 def judge_file(path: Path, exercise: str, gpu: bool) -> GradingResult:
@@ -59,9 +59,7 @@ def _judge_best_version(
 
 
 def _judge_version(submission: Submission, answer: AnswerCode, exercise: str, gpu: bool) -> GradingResult:
-    python = [statement.node for statement in answer.needed if magic_cells.outline_in(statement.node) is None]
-    uses_cuda_device = any("cuda" in ast.dump(node) for node in python)
-    with cuda_is_cpu({cell.place for cell in submission.cells}) if uses_cuda_device else nullcontext():
+    with standing_in(), stand_in.lenient():
         try:
             loaded = loading.load(submission, answer)
         except loading.ExitedWhileLoading as error:

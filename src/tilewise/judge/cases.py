@@ -47,13 +47,30 @@ class Cases:
             for ladder in self._limits.ladders()
         ]
 
+    def shorter(self, case: Case, axis: int) -> list[Case]:
+        """Returns the case at each smaller size along one axis, where every size is known to be allowed.
+
+        Args:
+            case: One that failed.
+            axis: The place of a size in its shape.
+        """
+        if not (self._spec.own_code and self._spec.long_case) or case.shape[axis] > MAX_EDGE_ELEMENTS:
+            return []
+        sides = ((*case.shape[:axis], side, *case.shape[axis + 1 :]) for side in range(1, case.shape[axis]))
+        shapes = dict.fromkeys(self._spec.long_case(shape).shape for shape in sides)
+        return [dataclasses.replace(case, shape=shape) for shape in shapes if shape != case.shape]
+
     def _allows(self, case: Case) -> bool:
         if self._limits:
             return self._limits.allows(case.shape)
         return self._plan.fixed or case.elements <= self._spec.largest
 
     def _in_range(self, case: Case) -> Case:
-        return dataclasses.replace(case, value_range=self._limits.values) if self._limits else case
+        return (
+            dataclasses.replace(case, value_range=self._limits.values)
+            if self._limits and self._limits.values
+            else case
+        )
 
     def _edges(self, own: list[Case]) -> list[Case]:
         """Reuses the cases that the exercise tries unusual values on, or else its largest small one."""

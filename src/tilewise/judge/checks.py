@@ -31,7 +31,7 @@ def check_case(answer: Answer, problem: Problem, config: int = 0, detailed: bool
         detailed: Whether to check the exercise's rule.
     """
     execution, outputs = _run(answer, problem, config, detailed)
-    if execution.replay and problem.case.elements <= MAX_REPLAYED_ELEMENTS:
+    if execution.replay and not problem.spec.own_code and problem.case.elements <= MAX_REPLAYED_ELEMENTS:
         other = type(problem)(problem.spec, problem.case, problem.device, variant=1)
         if not execution.replay(other.tensors) or any(other.wrong(*each).any() for each in outputs.items()):
             # The kernels may just be wrong for the new values, which a whole call will show.
@@ -59,6 +59,8 @@ def check_values(
         bad = problem.wrong(name, got)
         origins = np.asarray(execution.origins(name, got))
         origins = origins.reshape(bad.shape) if origins.ndim else origins
+        if problem.spec.own_code:
+            origins = np.where(origins == Origin.LIBRARY, Origin.KERNEL, origins)
         if (bad := np.asarray(bad | (origins == Origin.LIBRARY))).any():
             raise findings.bad_output(problem, execution, name, got, bad, origins)
 
@@ -81,6 +83,8 @@ def _run(answer: Answer, problem: Problem, config: int, detailed: bool) -> tuple
 
 def _check_demands(spec: Computation, case: Case, execution: Execution, detailed: bool) -> None:
     """Checks what the statement asks beyond the values."""
+    if spec.own_code:
+        return
     # With no tensor among the inputs, a replay cannot tell a kernel's own work from a library's.
     if execution.reads_library_data:
         raise findings.not_by_kernels(execution)

@@ -24,7 +24,7 @@ class ComputationEvaluation(Evaluation[Computation]):
 
     def __init__(self, spec: Computation, language: Language, limits: Limits | None) -> None:
         super().__init__(spec, languages.find(spec.language) if spec.language else language, limits)
-        self._most_elements = 0
+        self._most_elements = self._launches = 0
         self._cycles_note = ""
         self._notes: list[str] = []
         self._times: dict[str, float] = {}
@@ -59,6 +59,8 @@ class ComputationEvaluation(Evaluation[Computation]):
             cases, language.plan, functools.partial(self._check, answer), Counter(self.spec, answer)
         )
         yield from search.trials()
+        if self.cases_passed and not self._launches and self.spec.own_code:
+            raise Failure("library", "solve launched no kernel in any case, so no kernel was verified.")
         if language.other_processor:
             self._notes = [f"Nothing ran on {language.other_processor}."]
         elif not gpu:
@@ -81,13 +83,14 @@ class ComputationEvaluation(Evaluation[Computation]):
         return Verdict(exercise, "passed", headline, "", "", self.cases_passed, details, "", **self._times)
 
     def _check(self, answer: Answer, case: Case, config: int) -> tuple[Execution, Outline]:
-        from tilewise.judge.problem import Problem, one_thread
+        from tilewise.judge.problem import make_problem, one_thread
 
         detailed = self.spec.rule is not None and case.elements <= self.language.plan.detailed_elements
         with one_thread():
-            problem = Problem(self.spec, case, answer.device)
+            problem = make_problem(self.spec, case, answer.device)
             execution = checks.check_case(answer, problem, config, detailed)
         self.cases_passed += 1
+        self._launches += len(execution.launches)
         self._most_elements = max(self._most_elements, case.elements)
         if self.spec.cycles and (allowed := self.spec.cycles(case)):
             self._cycles_note = (

@@ -1,9 +1,10 @@
 """The judge's one loop, from an exercise and an answer in any language to a verdict."""
 
 import runpy
+from collections.abc import Callable
 from typing import Any
 
-from tilewise.core import languages
+from tilewise.core import languages, stand_in
 from tilewise.core.failure import Failure
 from tilewise.core.language import Language
 from tilewise.errors import FigureRequest, KernelError
@@ -17,10 +18,27 @@ from tilewise.judge.verdict import Verdict
 
 def evaluate(exercise: Exercise, solve: Any, gpu: bool) -> tuple[Verdict, FigureRequest | None]:
     """Returns the verdict, and for most failures a figure."""
-    evaluation = load(exercise)
-    if failure := _first_failure(evaluation, solve, gpu):
+    verdict, figure = run(exercise.name, lambda: load(exercise), solve, gpu)
+    if verdict and not verdict.cases_passed:
+        raise ExerciseError(f"{exercise.folder / 'cases.py'} gives no case to judge an answer on.")
+    return verdict, figure
+
+
+def run(
+    name: str, start: Callable[[], Evaluation[Any]], solve: Any, gpu: bool
+) -> tuple[Verdict, FigureRequest | None]:
+    """Does the same for any evaluation, of which `start` makes a fresh one."""
+    with stand_in.lenient():
+        failure = _first_failure(evaluation := start(), solve, gpu)
+    if failure and failure.kind == "device" and not stand_in.is_active():
+        from tilewise.stand_in.device import standing_in
+
+        # In a notebook there is no stand-in device until an answer turns out to want one.
+        with standing_in(), stand_in.lenient():
+            failure = _first_failure(evaluation := start(), solve, gpu)
+    if failure:
         verdict = Verdict(
-            exercise.name,
+            name,
             "error" if failure.reason in ("signature", "unsupported") else "failed",
             failure.headline,
             failure.reason,
@@ -30,14 +48,12 @@ def evaluate(exercise: Exercise, solve: Any, gpu: bool) -> tuple[Verdict, Figure
             failure.picture,
         )
         return verdict, failure.figure
-    if not evaluation.cases_passed:
-        raise ExerciseError(f"{exercise.folder / 'cases.py'} gives no case to judge an answer on.")
-    return evaluation.verdict(exercise.name), None
+    return evaluation.verdict(name), None
 
 
 def _first_failure(evaluation: Evaluation[Any], solve: Any, gpu: bool) -> Failure | None:
     try:
-        if (language := _language_of(solve, evaluation.language)) is not evaluation.language:
+        if (language := language_of(solve, evaluation.language)) is not evaluation.language:
             evaluation.admit(language)
         for trial in evaluation.trials(solve, gpu):
             if failure := trial.run():
@@ -49,7 +65,7 @@ def _first_failure(evaluation: Evaluation[Any], solve: Any, gpu: bool) -> Failur
     return None
 
 
-def _language_of(solve: Any, own: Language) -> Language:
+def language_of(solve: Any, own: Language) -> Language:
     """An answer that no language recognises is Python."""
     default = own if own.syntax is languages.default().syntax else languages.default()
     # Triton comes last, since an answer in another language may borrow a helper such as `triton.cdiv`.

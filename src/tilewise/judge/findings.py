@@ -65,11 +65,8 @@ def from_error(error: BaseException) -> Failure:
     headline = f"{f'{line}: ' if line else ''}solve raised {first}"
     details = line.quote() if line else "", textwrap.indent(rest, "    ")
     if insists_on_a_gpu(error):
-        advice = (
-            "This may well be right on a GPU. With none, the inputs are on the CPU: use their own device, as "
-            "torch.empty_like does."
-        )
-        return Failure("unsupported", headline, *details, advice)
+        advice = "This may well be right on a GPU, but it asks for more than Tilewise's stand-in for one has."
+        return Failure("unsupported", headline, *details, advice, kind="device")
     return Failure("exception", headline, *details)
 
 

@@ -12,7 +12,7 @@ from tilewise.core.execution import Answer, Execution
 from tilewise.core.failure import Failure
 from tilewise.core.usage import charged_to_answer
 from tilewise.judge import checks
-from tilewise.judge.problem import Problem
+from tilewise.judge.problem import Problem, make_problem
 from tilewise.judge.spec import Case, Computation, Timed, call_by_name
 from tilewise.judge.trials import Trial
 from tilewise.launchers.poison import PoisonMode
@@ -46,7 +46,8 @@ class GpuCheck:
             yield Trial(f"{case.name}, on the GPU", functools.partial(self._check, case, timed_now))
             if self.notes:
                 return
-        self.notes = [f"It is right on the {torch.cuda.get_device_name()} too. This exercise is not timed."]
+        self.notes = [f"It is right on the {torch.cuda.get_device_name()} too."]
+        self.notes[0] += "" if self._spec.own_code else " This exercise is not timed."
 
     def _check(self, case: Case, timed: Timed | None) -> None:
         emulated = totals["programs"]
@@ -62,7 +63,7 @@ class GpuCheck:
             self.notes = [f"Nothing was timed. {error}"]
 
     def _run(self, case: Case) -> tuple[Problem, dict[str, object]]:
-        problem, execution = Problem(self._spec, case, self._device), GpuExecution()
+        problem, execution = make_problem(self._spec, case, self._device), GpuExecution()
         call = problem.call(self._answer.form)
         try:
             with PoisonMode(), charged_to_answer():

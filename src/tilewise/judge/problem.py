@@ -1,6 +1,9 @@
 """Makes one case's tensors: fresh inputs, poisoned outputs, the float64 reference, and the tolerance."""
 
+from __future__ import annotations
+
 import contextlib
+import functools
 import math
 import random
 from collections.abc import Iterator, Mapping
@@ -22,6 +25,12 @@ _BYTES_PER_ELEMENT = 160
 _FP32 = torch.finfo(torch.float32)
 
 
+@functools.singledispatch
+def make_problem(spec: Computation, case: Case, device: str, variant: int = 0) -> Problem:
+    """Returns a case with its data. A kind of `Computation` may register a kind of `Problem`."""
+    return Problem(spec, case, device, variant)
+
+
 class Problem:
     """One case with its data, which its name decides. Each `variant` has other values in its tensors."""
 
@@ -32,6 +41,8 @@ class Problem:
         draw = Draw(case, torch.Generator().manual_seed(seed), random.Random(case.name))
         try:
             self._prepare(spec, case, draw)
+        except ExerciseError:
+            raise
         except (ArithmeticError, LookupError, NameError, TypeError, ValueError) as error:
             raise ExerciseError(f"The exercise's cases.py fails at {case.name}: {error!r}") from error
 
@@ -60,7 +71,8 @@ class Problem:
             if name not in self.inputs
         }
         values = self.inputs | inputs | outputs
-        return Call({name: values[name] for name in form}, inputs, outputs, self.case.settings)
+        arguments = {name: values[name] for name in form}
+        return Call(arguments, inputs, outputs, self.case.settings, own_code=self.spec.own_code)
 
     def output_bytes(self) -> int:
         """Returns the size of all the outputs."""
@@ -112,10 +124,12 @@ class Problem:
     def wrong(self, output: str, got: torch.Tensor) -> NDArray[Any]:
         """Returns True for each element that is not right."""
         got, expected = got.cpu(), self.expected[output]
+        got = got.float() if got.is_floating_point() and got.itemsize == 1 else got  # fp8 has no arithmetic.
         right = got == expected
         if expected.is_floating_point():
             # Asked this way round, since every comparison with NaN is false.
             right |= (got - expected).abs_() <= self.allowance(output)
+            right |= expected.isnan() & got.isnan() if self.spec.own_code else False
         return (~right).numpy()
 
     def changed(self, name: str, now: torch.Tensor) -> NDArray[Any]:
@@ -134,7 +148,8 @@ def call_without_data(
         values = dict(spec.inputs(case, _DrawShapes(case, torch.Generator(), random.Random(case.name))))
         outputs = {name: torch.empty(shapes[name], dtype=dtypes[name]) for name in form if name not in values}
     inputs = {name: one for name, one in values.items() if isinstance(one, torch.Tensor)}
-    return Call({name: (values | outputs)[name] for name in form}, inputs, outputs, case.settings)
+    arguments = {name: (values | outputs)[name] for name in form}
+    return Call(arguments, inputs, outputs, case.settings, own_code=spec.own_code)
 
 
 class _DrawShapes(Draw):

@@ -155,6 +155,9 @@ class Search:
             bisect.bisect_left(
                 [one for one in smaller if SHORT < one.elements < case.elements], True, key=fails
             )
+        for axis in range(len(case.shape)) if failure.kind not in _SLOW_TO_FAIL else ():
+            if (shorter := self._cases.shorter(case, axis)) and not fails(shorter[0]):
+                bisect.bisect_left(shorter, True, key=fails)
         # Lengths between the cases' own are safe to try only where the exercise takes any length.
         if (
             all(at_length(n) in self._cases.for_blocks([4]) for n in (1, 3, 4, 5))

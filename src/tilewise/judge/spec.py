@@ -191,6 +191,8 @@ class Computation:
     timed: Timed | None = None
     language: str | None = None
     """The one language that it takes, such as `tilelang`. By default, the solution's suffix decides."""
+    own_code: bool = False
+    """Whether it is no exercise: torch may then do some of the work, and checks may be turned off."""
 
     def forms(self, returning: bool = True) -> list[Form]:
         """Returns the forms of `solve`.

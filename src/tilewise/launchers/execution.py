@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from tilewise.core import stand_in
 from tilewise.core.execution import Call, Execution, Origin, Writer
 from tilewise.core.usage import charged_to_answer
 from tilewise.launchers.call_recorder import CallRecorder
@@ -30,6 +31,8 @@ class LauncherExecution(Execution):
 
     def record(self, solve: Callable[..., Any]) -> None:
         """Calls `solve`, and keeps what it returns or raises."""
+        for tensor in (*self.call.inputs.values(), *self.call.outputs.values()):
+            stand_in.adopt(tensor)
         try:
             with self.recorder, charged_to_answer():
                 self.returned = solve(*self.call.arguments.values())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
+from tilewise.core import stand_in
 from tilewise.core.setup import setup as setup_course
 from tilewise.tilelang import shim
 from tilewise.tilelang.package import INSTALL, VERSION, installed
@@ -41,7 +42,7 @@ def setup() -> torch.device:
 
     real.be_quiet()
     version = sys.modules["tilelang"].__version__
-    if device.type != "cuda":
+    if device.type != "cuda" or stand_in.is_active():
         message = f"TileLang {version} is installed. With no GPU, its kernels run {on_the_model}."
     elif real.has_nvcc():
         message = f"TileLang {version} runs its kernels on the GPU."

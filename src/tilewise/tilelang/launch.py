@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tilewise.core import unwritten
+from tilewise.core import stand_in, unwritten
 from tilewise.core.checks import active_checks, setting
 from tilewise.core.emulation import TRACES, is_tracing, totals
 from tilewise.errors import KernelFault
@@ -93,6 +93,8 @@ def bind_sizes(declared: Declared, arguments: Mapping[str, Any], known: Sizes) -
             raise LaunchRefused(f"{name} is declared with strides {strides}, but has {tensor.stride()}.")
     if len(devices := {str(tensor.device) for _, tensor in tensors.values()}) > 1:
         raise LaunchRefused(f"The tensors must be on one device, not on {' and '.join(sorted(devices))}.")
+    if behind := stand_in.left_behind({name: one for name, (_, one) in tensors.items()}, alone=False):
+        raise LaunchRefused(f"The tensors must be on one device, but {behind[0]} is on the CPU.")
     return sizes
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, Protocol
 
+from tilewise.core import stand_in
 from tilewise.core.checks import ENFORCED, setting
 from tilewise.core.emulation import is_tracing
 from tilewise.errors import KernelError, UnsupportedError
@@ -109,11 +110,14 @@ class Kernel:
 
     def _run(self, arguments: Sequence[Any], sizes: Sizes) -> Any:
         given = dict(zip(self.inputs, arguments, strict=True))
-        device = next((one.device for one in arguments if is_tensor(one)), None)
+        first = next(filter(is_tensor, arguments), None)
+        device = None if first is None else first.device
         for name in self.allocated:
             if not isinstance(kind := self.declared[name], Tensor):
                 raise KernelRefused(f"out_idx names {name}, which is not a tensor.")
             given[name] = launch.allocate(kind, sizes, device, not ENFORCED.get())  # The judge fills its own.
+            if first is None or stand_in.holds(first):
+                stand_in.adopt(given[name])
         function, settings = self.origin or (self.source.function, {})
         shown = {name: value for name, value in settings.items() if type(value) is int}
         check = self.real.check_compiles if self.real else lambda: None

@@ -1,11 +1,15 @@
 """Triton's lines in `tilewise doctor`."""
 
 from tilewise.core import doctor, languages
+from tilewise.emulator.settings import default_target, nearest_release
 
 
 def find_tools() -> dict[str, str]:
     """Returns Triton's version, or says that it is missing."""
     version = doctor.installed_version("triton", "triton-windows", "pytorch-triton")
+    release = default_target().release
+    if version and nearest_release(version) != release:
+        version += ", which makes the listings; with no GPU the emulator follows {}.{}".format(*release)
     return {"Triton": version or "not installed; only a GPU needs it"}
 
 

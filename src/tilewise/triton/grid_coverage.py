@@ -52,6 +52,6 @@ class _Tally:
 def count(solve: Callable[..., Any], call: Call) -> Coverage:
     """Calls the launcher on tensors with no data, and runs none of its launches."""
     tally = _Tally(call.config)
-    with hooks.listening(tally), shapes_only():
+    with hooks.listening(tally, not call.own_code), shapes_only():
         solve(*call.arguments.values())
     return Coverage(tally.programs, tally.writes)

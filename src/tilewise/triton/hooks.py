@@ -28,13 +28,13 @@ class Listener(Protocol):
 
 
 @contextlib.contextmanager
-def listening(listener: Listener) -> Iterator[list[Diagnostic]]:
-    """Emulates every launch with all checks on, for the listener alone. Gives the list of their warnings."""
+def listening(listener: Listener, enforced: bool) -> Iterator[list[Diagnostic]]:
+    """Emulates every launch, for the listener alone. Gives the list of their warnings."""
     warnings: list[Diagnostic] = []
     with launch.unobserved(), real.diverted(), contextlib.ExitStack() as undo:
         launch.WATCHER.set(listener.around_run)
         launch.INTERCEPT.set(listener.on_launch)
         launch.WARNED.set(warnings)
-        undo.callback(ENFORCED.reset, ENFORCED.set(True))
+        undo.callback(ENFORCED.reset, ENFORCED.set(enforced))
         undo.callback(autotune.PICK.reset, autotune.PICK.set(listener.pick))
         yield warnings

@@ -56,7 +56,7 @@ class TritonAnswer(Answer):
 
     def run(self, call: Call) -> Execution:
         execution = TritonExecution(call)
-        with hooks.listening(execution) as execution.warnings:
+        with hooks.listening(execution, not call.own_code) as execution.warnings:
             execution.record(self.solve)
         return execution
 
@@ -123,7 +123,9 @@ class TritonExecution(LauncherExecution):
     @contextlib.contextmanager
     def _tracking_writes(self, run: LaunchState) -> Iterator[None]:
         """Asks the check for races who wrote what."""
-        assert run.races is not None
+        if run.races is None:
+            yield
+            return
         updated = {view: view.bits.copy() for view in run.memory.views if "atomic" in view.touches}
         for view in updated:
             view.touches.add("load")  # Atomics are noted only where they could race with something.

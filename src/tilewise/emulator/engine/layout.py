@@ -6,6 +6,7 @@ case of a window with no axes. Arrays in this order (starts, then window) are ca
 """
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,20 @@ class LaneLayout:
         """Returns each lane's offset, laid out, for the chosen windows or for all."""
         starts = self.starts[windows]
         return starts.reshape(starts.shape + (1,) * len(self._window)) + ramp(self._ramps, INT64)
+
+    def spans(self) -> tuple[Array, Array, Array]:
+        """Returns each program's least and greatest live offset, and its number of live lanes."""
+        programs = len(self.starts)
+        if self.mask is None:
+            starts = self.starts.reshape(programs, -1)
+            lanes = np.array(starts.shape[1] * math.prod(self._window))
+            return starts.min(1) + self._back, starts.max(1) + self._back + self._span - 1, lanes
+        offsets, live = (one.reshape(programs, -1) for one in (self.offsets(), self._full_size(self.mask)))
+        return (
+            offsets.min(1, initial=self.size, where=live),
+            offsets.max(1, initial=0, where=live),
+            live.sum(1),
+        )
 
     def _windows(self, array: Array) -> Array:
         """Returns a view in which row `start + self._back` is the window at `start`."""

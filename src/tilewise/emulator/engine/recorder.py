@@ -69,9 +69,12 @@ class TraceRecorder:
                     log.steps.append(trace.Step(fault.line, (), tuple(log.accesses)))
                 log.complete = False
 
-    def programs(self, started: int, pid: Callable[[int], tuple[int, ...]]) -> tuple[trace.Program, ...]:
+    def programs(
+        self, started: int, pid: Callable[[int], tuple[int, ...]], sampled: bool
+    ) -> tuple[trace.Program, ...]:
         """Returns the records of the kept programs, among the first `started`."""
         kept = [*range(min(self._head, started)), *range(self._tail, started)]
+        kept = sorted(self._logs) if sampled else kept
         logs = [(index, self._logs.get(index, _ProgramLog(0))) for index in kept]
         return tuple(trace.Program(index, pid(index), tuple(log.steps), log.complete) for index, log in logs)
 

@@ -40,13 +40,31 @@ def _text(run: LaunchState, op: Op, value: Value, row: int, shape: tuple[int, ..
     return str(data)
 
 
+def _data(run: LaunchState, value: Value, row: int, shape: tuple[int, ...]) -> object:
+    """Returns a program's value for Python: an array, a number, or for a pointer its tensor and offsets."""
+    if type(value) is PointerValue:
+        view = value.view if type(value.view) is int else one_program(value.view, row, shape).flat[0]
+        return f"{run.memory.views[view].buffer.name} + {one_program(value.offsets, row, shape)}"
+    return one_program(value, row, shape)[()]
+
+
 def device_print(run: LaunchState, op: Op, frame: BatchFrame, *values: Value) -> None:
     """Prints one line for each program, where a GPU prints one for each lane."""
     for row, program in enumerate(frame.programs.tolist()):
-        run.counts["prints"] += 1
-        if run.counts["prints"] == MAX_PRINTS + 1:
+        if run.debugged and run.debugged != (*run.pid(program), 0, 0)[:3]:
+            continue
+        if python := op.attrs.get("python"):
+            python(
+                *(
+                    _data(run, unmarked(one), row, n)
+                    for one, n in zip(values, op.attrs["shapes"], strict=True)
+                )
+            )
+            continue
+        run.prints += 1
+        if run.prints == MAX_PRINTS + 1:
             print(f"{op.line}: the rest is left out after {MAX_PRINTS} lines. Print under `if pid == 0:`.")
-        if run.counts["prints"] > MAX_PRINTS:
+        if run.prints > MAX_PRINTS:
             return
         shaped = zip(values, op.attrs["shapes"], strict=True)
         texts = [_text(run, op, unmarked(value), row, shape) for value, shape in shaped]

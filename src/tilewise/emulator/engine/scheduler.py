@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tilewise.emulator.engine.control import Steps, execute
+from tilewise.emulator.engine.sampling import Sampler
 from tilewise.emulator.engine.state import LaunchState
 from tilewise.emulator.engine.values import BatchFrame
 from tilewise.emulator.ir import Op
@@ -19,21 +20,26 @@ BATCH_LANES = 2**18
 np.empty(64 * BATCH_LANES, np.uint8)
 
 
-def run_grid(run: LaunchState) -> None:
+def _prints_in_turn(run: LaunchState) -> bool:
+    return run.debugged == () and any("python" in op.attrs for op in run.plan.body.walk())
+
+
+def run_grid(run: LaunchState, sampler: Sampler | None = None) -> None:
     # A program that holds a lock must not wait, at the loop's exit, for those of its batch that still spin.
-    batch = 1 if run.plan.waits else max(1, BATCH_LANES // run.plan.widest)
+    batch = 1 if run.plan.waits or _prints_in_turn(run) else max(1, BATCH_LANES // run.plan.widest)
     total, given = math.prod(run.grid), run.plan.constants | run.arguments
     waiting: dict[int, tuple[Steps, Op]] = {}
     with np.errstate(all="ignore"):
-        for first in range(0, total, batch):
-            programs = np.arange(first, min(first + batch, total))
+        in_order = (range(first, min(first + batch, total)) for first in range(0, total, batch))
+        for chosen in sampler.batches(batch) if sampler else in_order:
+            first, programs = chosen.start, np.arange(chosen.start, chosen.stop)
             run.counts["programs"] += len(programs)
             steps = execute(run, run.plan.body, BatchFrame(programs, dict(given)))
             try:
                 wait = next(steps, None)
             except KernelFault as error:
                 if run.recorder is not None:
-                    run.recorder.mark_incomplete(range(first, first + batch), error.fault)
+                    run.recorder.mark_incomplete(chosen, error.fault)
                 raise
             if wait is None:
                 run.spins = 0

@@ -37,6 +37,9 @@ class LaunchState:
     lane_races: LaneRaceDetector | None = None
     recorder: TraceRecorder | None = None
     work: WorkCounter | None = None
+    debugged: tuple[int, ...] | None = None
+    """The ids of the program whose Python `print` and `breakpoint()` run. Empty for every program."""
+    prints: int = 0
     spins: int = 0
     """Iterations of waiting loops since a program last ended."""
     counts: Counter[str] = field(default_factory=Counter)
@@ -101,5 +104,8 @@ class AccessSite:
     def record(self, values: Array | None, layout: LaneLayout | None = None) -> None:
         if self.run.work is not None and layout is not None:
             self.run.work.access(self.op.kind, self.view, layout)
+            self.run.work.spans.access(
+                self.op, self.view.buffer.name, self.frame.programs, layout, self.describe
+            )
         if self.run.recorder is not None:
             self.run.recorder.access(self.frame, lambda row: self.describe(row, values))

@@ -35,6 +35,12 @@ def holds_pattern(view: View) -> bool:
     return len(raw) >= 4 and raw[:4].tobytes() in PATTERN * 2 and np.array_equal(raw[4:], raw[:-4])
 
 
+def clear(view: View) -> None:
+    """Sets the unwritten elements to zero, where they can be told."""
+    if _is_wide(view):
+        view.bits[_matches(view.bits)] = 0
+
+
 def marks(site: AccessSite, values: Array) -> Array | None:
     """Returns the marks for the `values` that a load found, or None if all of them had been written."""
     if _is_wide(site.view):

@@ -7,6 +7,7 @@ import numpy as np
 from tilewise.emulator.engine.layout import LaneLayout
 from tilewise.emulator.engine.memory import Memory, View
 from tilewise.emulator.engine.plan import Plan
+from tilewise.emulator.engine.spans import SpanRecorder
 from tilewise.emulator.ir import Op
 from tilewise.emulator.numerics import Array
 from tilewise.trace import Arithmetic
@@ -22,10 +23,28 @@ class WorkCounter:
         self._spans: dict[View, tuple[int, int]] = {}
         self._marks: dict[tuple[str, int, int], Array] = {}
         self.arithmetic: Counter[Arithmetic] = Counter()
+        self.spans = SpanRecorder()
+        self._unsampled_bytes = 0
 
     @property
     def distinct_bytes(self) -> int:
-        return sum(int(np.count_nonzero(marks)) for marks in self._marks.values())
+        return self._unsampled_bytes + sum(int(np.count_nonzero(marks)) for marks in self._marks.values())
+
+    def extrapolate(self, factor: float) -> None:
+        """Adds the distinct bytes of the programs that did not run, which are `factor` - 1 times as many."""
+        moved: Counter[tuple[str, int, int]] = Counter()
+        for view, span in self._spans.items():
+            for (name, kind), rows in self.spans.spans.items():
+                for side in ("load", "store") if kind == "atomic" else (kind,):
+                    moved[side, *span] += (
+                        int(rows[:, 3].sum()) * view.bits.itemsize * (name == view.buffer.name)
+                    )
+        for key, marks in self._marks.items():
+            if seen := int(np.count_nonzero(marks)):
+                reach = len(marks) - int((marks != 0).argmax()) - int((marks[::-1] != 0).argmax())
+                # If the sample uses bytes again, so may the rest: it must then show that it ranges widely.
+                if moved[key] <= seen or seen * factor >= reach:
+                    self._unsampled_bytes += min(int(seen * factor), reach) - seen
 
     def compute(self, op: Op, programs: int) -> None:
         if op.kind == "dot":

@@ -13,9 +13,9 @@ from typing import Any
 from tilewise.emulator import language
 from tilewise.emulator.constants import ConstexprFunction, constexpr
 from tilewise.emulator.dtypes import int1
-from tilewise.emulator.frontend import names
+from tilewise.emulator.frontend import debugging, names
 from tilewise.emulator.frontend.source import JitSource
-from tilewise.emulator.frontend.structure import PythonTuple
+from tilewise.emulator.frontend.structure import PythonTuple, tensors_in
 from tilewise.emulator.ir import Refusal, builder, tensor
 from tilewise.emulator.language import arithmetic, shapes
 from tilewise.emulator.releases import require
@@ -149,13 +149,22 @@ class ExpressionCompiler:
             check_tuple(value, "sliced")
         return names.normalize(value[key])
 
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> str:
-        return "".join(self.visit(part) for part in node.values)
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> str | debugging.LateText:
+        parts = tuple(map(self.visit, node.values))
+        if all(isinstance(part, str) for part in parts):
+            return "".join(parts)
+        return debugging.LateText(lambda *texts: "".join(texts), parts)
 
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> str:
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> str | debugging.LateText:
         value = self.visit(node.value)
+        if debugging.chosen() is not None and (node.format_spec or tensors_in(value)):
+            return debugging.formatted(
+                value, node.conversion, self.visit(node.format_spec or ast.Constant("", lineno=node.lineno))
+            )
         if isinstance(value, tensor):
-            raise Refusal("an f-string cannot hold a run-time value", 'Write print("x", x).')
+            raise Refusal(
+                "an f-string cannot hold a run-time value", f'Write print("x", x). {debugging.ADVICE}'
+            )
         return repr(value) if node.conversion == ord("r") else str(value)
 
     def operate(self, op: ast.AST, left: Any, right: Any) -> Any:
@@ -239,8 +248,17 @@ class ExpressionCompiler:
         return args, {str(keyword.arg): self.visit(keyword.value) for keyword in node.keywords}
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, name = self.visit(node.func), ast.unparse(node.func)
+        if (name := ast.unparse(node.func)) in ("breakpoint", "pdb.set_trace"):
+            if debugging.chosen() is None:
+                raise Refusal("a kernel cannot stop at a breakpoint on a GPU", debugging.ADVICE)
+            scope = {
+                key: one.value if isinstance(one, NonConstexpr) else one for key, one in self.scope.items()
+            }
+            return debugging.stop_later(self.source.fn, scope)
+        function = self.visit(node.func)
         args, kwargs = self.arguments(node)
+        if name == "print" and function is language.device_print and debugging.chosen() is not None:
+            return debugging.print_later(*args, **kwargs)
         in_triton_jit = isinstance(function, JitSource) or function is language.zeros
         if in_triton_jit and _JoinedTuple in map(type, [*args, *kwargs.values()]):
             fix = "Write the tuple out, or use tl.full."

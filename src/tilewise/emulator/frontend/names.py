@@ -95,7 +95,8 @@ def _normalize_real(value: Any) -> Any:
 
 
 def attribute_of_module(module: ModuleType, name: str) -> Any:
-    if module.__name__.split(".")[0] in ("torch", "numpy") and callable(getattr(module, name, None)):
+    is_library = module.__name__.split(".")[0] in ("torch", "numpy") and "triton" not in module.__name__
+    if is_library and callable(getattr(module, name, None)):
         raise Refusal(
             f"a kernel cannot call {module.__name__}.{name}", "Only triton.language runs on the GPU."
         )

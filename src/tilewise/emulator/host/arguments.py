@@ -76,6 +76,15 @@ class HostDescriptor:
     """The arguments of `tl.make_tensor_descriptor`."""
 
 
+def as_tensor(name: str, value: Any) -> Any:
+    """Returns an argument, or the tensor behind it if it has only `data_ptr()` and `dtype`."""
+    if type(value) is int or tensors.is_tensor(value) or not hasattr(value, "data_ptr"):
+        return value
+    if not hasattr(value, "dtype") or (found := tensors.pointed_into(value)) is None:
+        raise Refusal(f"{name} needs a dtype, and a data_ptr() that points into some torch tensor")
+    return found
+
+
 def specialise(parameter: KernelParam, value: Any) -> Any:
     """Returns an argument as the compiler sees it: a constant, or run-time values with their types."""
     if not parameter.is_constexpr:

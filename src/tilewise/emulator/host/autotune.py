@@ -14,8 +14,9 @@ import numpy as np
 
 from tilewise.core.checks import active_checks
 from tilewise.emulator.host import launch, trials
+from tilewise.emulator.host.compiled import CompiledKernel
 from tilewise.emulator.host.helpers import OutOfResources
-from tilewise.emulator.host.jit import CompiledKernel, JITFunction, KernelInterface
+from tilewise.emulator.host.jit import JITFunction, KernelInterface
 from tilewise.emulator.host.tensors import is_tensor, read_bits, write_bits
 from tilewise.emulator.ir import Refusal
 from tilewise.emulator.language.basics import StaticAssertion

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tilewise.core import stand_in
 from tilewise.emulator.constants import ConstexprFunction
 from tilewise.emulator.language.target_info import GPUTarget, current_target
 from tilewise.errors import CompileError, UnsupportedError
-from tilewise.gpus import GPUS
 
 
 @ConstexprFunction
@@ -81,7 +81,7 @@ class TensorDescriptor:
 
 
 class Driver:
-    """`triton.runtime.driver`: an H100's properties, with its tensors on the CPU."""
+    """`triton.runtime.driver`: an H100's properties, with its tensors on the stand-in or the CPU."""
 
     @property
     def active(self) -> Driver:
@@ -92,14 +92,22 @@ class Driver:
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        return torch.device("cuda", 0) if stand_in.is_active() else torch.device("cpu")
 
     def get_current_target(self) -> GPUTarget:
-        """Returns a target that is not "cuda", which would send host code on to `torch.cuda`."""
-        return replace(current_target(), backend="cpu")
+        """With no stand-in the target is not "cuda", which would send host code on to `torch.cuda`."""
+        return current_target() if stand_in.is_active() else replace(current_target(), backend="cpu")
 
     def get_current_device(self) -> int:
         return 0
 
+    def get_current_stream(self, device: Any = None) -> int:
+        return 0
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda
+
     def get_device_properties(self, device: Any = None) -> dict[str, int]:
-        return next(gpu for gpu in GPUS if gpu.name == "H100").properties
+        return stand_in.CARD.properties

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 from tilewise.core.checks import ENFORCED, setting
 from tilewise.core.emulation import is_tracing
 from tilewise.emulator import language
 from tilewise.emulator.engine.plan import Plan
+from tilewise.emulator.frontend import debugging
 from tilewise.emulator.frontend.control import compile_body, inline
 from tilewise.emulator.frontend.source import JitSource
 from tilewise.emulator.frontend.structure import map_leaves
-from tilewise.emulator.host import allocation, arguments, helpers, launch, shared_memory
+from tilewise.emulator.host import allocation, arguments, helpers, launch
 from tilewise.emulator.host.arguments import HostDescriptor, RunTimeArg
+from tilewise.emulator.host.compiled import CompiledKernel
 from tilewise.emulator.ir import CURRENT_BUILDER, Builder, Refusal
 from tilewise.emulator.settings import RELEASES, Release, TritonTarget, default_target
-from tilewise.errors import CompileError, KernelError, UnsupportedError
+from tilewise.errors import CompileError, KernelError
 from tilewise.trace import Line
 
 DEFAULT_OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
@@ -30,6 +33,8 @@ _OPTIONS = {
     "enable_reflect_ftz", "launch_cooperative_grid", "launch_pdl", "extern_libs", "debug",
     "sanitize_overflow",
 }  # fmt: skip
+AFTER_LAUNCH: ContextVar[Callable[[CompiledKernel], None] | None] = ContextVar("after_launch", default=None)
+"""When set, it gets the kernel of each traced launch."""
 _ALLOCATOR = "lambda size, align, stream: torch.empty(size, dtype=torch.int8, device=device)"
 
 
@@ -63,37 +68,6 @@ def call_hiding_frames(function: Callable[..., Any], /, *args: Any, **kwargs: An
         return function(*args, **kwargs)
     except KernelError as error:
         raise error.with_traceback(None) from None
-
-
-class CompiledKernel:
-    """What a launch returns. Its resources are placeholders: 1, since occupancy formulas divide by them."""
-
-    n_regs, n_spills = 1, 0
-
-    def __init__(
-        self,
-        kernel: JITFunction,
-        plan: Plan,
-        given: dict[str, Any],
-        inputs: list[RunTimeArg],
-        options: dict[str, Any],
-    ) -> None:
-        self._kernel, self.name, self.line, self.plan = kernel, kernel.__name__, kernel.lines[0], plan
-        self.metadata = SimpleNamespace(name=self.name, shared=1, **options)
-        self.given, self.inputs, self._options = given, inputs, options
-
-    @property
-    def asm(self) -> Any:
-        raise UnsupportedError("The emulator makes no IR or PTX. Use tilewise.compiler.listing to see them.")
-
-    def _init_handles(self) -> None:
-        """Raises `OutOfResources` if the kernel does not fit on the card, as Triton's method does."""
-        if self.given:
-            capability = self._kernel.target.capability
-            shared_memory.check(self._kernel, self.plan, self.given, self.inputs, self._options, capability)
-
-    def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return self._kernel[grid]
 
 
 class JITFunction(JitSource, KernelInterface):
@@ -138,7 +112,7 @@ class JITFunction(JitSource, KernelInterface):
         options = DEFAULT_OPTIONS | options
         own = {key: value for key, value in kwargs.items() if key in self.arg_names or key not in _OPTIONS}
         try:
-            given = self.bind(args, own)
+            given = {name: arguments.as_tensor(name, value) for name, value in self.bind(args, own).items()}
             plan, inputs = self._plan(given, options)
         except Refusal as refusal:
             raise refusal.at(self.lines[0]) from None
@@ -150,10 +124,9 @@ class JITFunction(JitSource, KernelInterface):
                 fix = f"Before the launch, call triton.set_allocator({_ALLOCATOR})."
                 raise Refusal(problem, fix).at(self._needs_allocator[plan])
             launch.launch(self, plan, grid(given) if callable(grid) else grid, given, inputs)
-            compiled.given, compiled.inputs = (
-                {},
-                [],
-            )  # A caller may keep it, but must not keep the tensors alive.
+            compiled.drop_tensors()
+            if is_tracing() and (listener := AFTER_LAUNCH.get()):
+                listener(compiled)
         return compiled
 
     def _plan(self, given: dict[str, Any], options: dict[str, Any]) -> tuple[Plan, list[RunTimeArg]]:
@@ -163,7 +136,9 @@ class JITFunction(JitSource, KernelInterface):
         special = {p.name: arguments.specialise(p, given[p.name]) for p in self.params}
         inputs: list[RunTimeArg] = []
         target, traced, judged = self.target, is_tracing(), ENFORCED.get()
-        key = (arguments.key_of(tuple(special.values()), inputs), target, traced, warps, judged)
+        debugged, precision = debugging.chosen() is not None, os.environ.get("TRITON_F32_DEFAULT")
+        settings = target, traced, warps, judged, debugged, precision
+        key = (arguments.key_of(tuple(special.values()), inputs), settings)
         if key not in self._plans or not self._plans[key].is_current():
 
             def compile_for(release: Release) -> Plan:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tilewise import trace
+from tilewise.core import stand_in
 from tilewise.core.checks import active_checks, setting
 from tilewise.core.emulation import TRACES, is_tracing, totals, untraced
 from tilewise.core.unwritten import was_filled
@@ -21,17 +22,19 @@ from tilewise.emulator.engine.memory import Memory
 from tilewise.emulator.engine.plan import ANY_TENSOR, Plan
 from tilewise.emulator.engine.races import RaceDetector
 from tilewise.emulator.engine.recorder import TraceRecorder
+from tilewise.emulator.engine.sampling import SAMPLING, Sampler
 from tilewise.emulator.engine.scheduler import run_grid
 from tilewise.emulator.engine.state import LaunchState
 from tilewise.emulator.engine.unwritten import holds_pattern
 from tilewise.emulator.engine.values import PointerValue, Value
 from tilewise.emulator.engine.work import WorkCounter
+from tilewise.emulator.frontend import debugging
 from tilewise.emulator.frontend.source import JitSource
 from tilewise.emulator.host.arguments import RunTimeArg
-from tilewise.emulator.host.tensors import TensorMapper, is_tensor, unwrapped
+from tilewise.emulator.host.tensors import TensorMapper, is_tensor, start_of, unwrapped
 from tilewise.emulator.ir import Refusal
 from tilewise.emulator.wording import diagnose
-from tilewise.errors import Diagnostic, KernelFault, KernelWarning, UnsupportedError
+from tilewise.errors import Diagnostic, KernelFault, KernelWarning, UnsupportedError, WrongDevice
 
 MAX_PROGRAMS = 2**27
 MAX_LANES = 2**32
@@ -110,7 +113,7 @@ def _values(
         if one.dtype.is_ptr():
             view = tensors.open(one.name, one.value)
             view.touches = plan.touches[slot] | plan.touches[ANY_TENSOR]
-            values[slot] = PointerValue(memory.add(view), np.zeros(1, np.int64))
+            values[slot] = PointerValue(memory.add(view), np.array([start_of(one.value)], np.int64))
         else:
             with np.errstate(over="ignore"):
                 values[slot] = np.array([one.value]).astype(one.dtype.numpy)
@@ -130,6 +133,14 @@ def launch(
     kernel: JitSource, plan: Plan, asked: Any, given: dict[str, Any], inputs: Sequence[RunTimeArg]
 ) -> None:
     """Runs a compiled kernel over a grid, or hands the launch to `INTERCEPT` if that is set."""
+    pointers = {one.name: unwrapped(one.value) for one in inputs if one.dtype.is_ptr()}
+    # With a real GPU too, `emulate()` takes CPU tensors.
+    if behind := stand_in.left_behind(pointers, alone=not is_tracing()):
+        problem = (
+            f"{' and '.join(behind)} {'are' if behind[1:] else 'is'} on the CPU, where a GPU cannot reach"
+        )
+        fix = 'Make each tensor with device="cuda", or move it: x = x.cuda().'
+        raise WrongDevice(diagnose("device", kernel.lines[0], problem, fix))
     start = functools.partial(_launch, kernel, plan, asked, given, inputs)
     if (intercept := INTERCEPT.get()) is None:
         return start()
@@ -149,17 +160,26 @@ def _launch(
     buffers = tuple(view.buffer for view in memory.views)
     scalars = {name: value for name, value in given.items() if not is_tensor(value)}
     run = LaunchState(plan, grid, memory, scalars, checks, values)
+    run.debugged = debugging.chosen()
     run.races = RaceDetector(plan, memory, math.prod(grid)) if "races" in checks else None
     run.recorder = TraceRecorder(plan, memory, math.prod(grid)) if is_tracing() else None
     run.work = WorkCounter(plan, memory) if is_tracing() else None
+    sampler = Sampler(run, sampling) if (sampling := SAMPLING.get()) else None
 
     def report(fault: trace.Fault | None) -> trace.Launch:
+        skipped = sampler.skipped if sampler else 0
         counts = trace.Counts(*(run.counts[name] for name in _COUNTS))
-        programs = run.recorder.programs(counts.programs, run.pid) if run.recorder else ()
+        programs = run.recorder.programs(counts.programs, run.pid, bool(sampler)) if run.recorder else ()
         record = trace.Launch(kernel.__name__, kernel.lines, grid, buffers, scalars, counts, programs, fault)
         if work := run.work:
             record = dataclasses.replace(
-                record, distinct_bytes=work.distinct_bytes, arithmetic=dict(work.arithmetic)
+                record,
+                distinct_bytes=work.distinct_bytes,
+                arithmetic=dict(work.arithmetic),
+                spans=work.spans.spans,
+                has_all_spans=work.spans.complete and not skipped,
+                first_accesses=tuple((op.line, one) for op, one in work.spans.first.items()),
+                estimated_programs=skipped,
             )
         for open_trace in TRACES.get():
             open_trace.launches.append(record)
@@ -167,7 +187,9 @@ def _launch(
 
     try:
         with WATCHER.get()(run):
-            run_grid(run)
+            run_grid(run, sampler)
+        if sampler:
+            sampler.finish()
     except KernelFault as fault:
         fault.launch = report(fault.fault)
         raise

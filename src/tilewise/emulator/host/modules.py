@@ -6,7 +6,8 @@ from typing import Any
 from tilewise.emulator import language
 from tilewise.emulator.constants import ConstexprFunction
 from tilewise.emulator.frontend.names import TRITON_MODULES
-from tilewise.emulator.host import autotune, helpers, jit, tensors, testing
+from tilewise.emulator.host import autotune, helpers, jit, tensors, testing, tools
+from tilewise.emulator.host.compiled import CompiledKernel
 from tilewise.emulator.language import extra, shapes
 from tilewise.errors import CompileError
 
@@ -49,8 +50,11 @@ def register(package: ModuleType) -> None:
         "runtime.autotuner": _module("runtime.autotuner", **tuning, **errors_at_run_time),
         "runtime.errors": _module("runtime.errors", **errors_at_run_time),
         "runtime.driver": _module("runtime.driver", driver=driver),
-        "compiler": _module("compiler", **errors, CompiledKernel=jit.CompiledKernel),
+        "compiler": _module("compiler", **errors, CompiledKernel=CompiledKernel),
         "compiler.errors": _module("compiler.errors", **errors),
+        "knobs": _module("knobs", **tools.knobs()),
+        "profiler": _module("profiler", **tools.profiler()),
+        "profiler.viewer": _module("profiler.viewer", **tools.viewer()),
         "tools": _module("tools"),
         "tools.tensor_descriptor": _module(
             "tools.tensor_descriptor", TensorDescriptor=helpers.TensorDescriptor

@@ -1,7 +1,11 @@
 """Opens torch tensors and NumPy arrays as views of memory, without importing torch."""
 
+import functools
 import gc
+import itertools
 import sys
+import weakref
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,13 +18,14 @@ from tilewise.emulator.numerics import Array
 from tilewise.trace import Buffer
 
 _BY_NAME = {numpy.name: dtype for numpy, dtype in dtypes.FROM_NUMPY.items()}
+_seen: list[weakref.ref[Any]] = []
 
 
 class TensorWrapper:
-    """A tensor whose bits a kernel should read as another dtype."""
+    """A tensor whose bits a kernel should read as another dtype, or from `start` elements in."""
 
-    def __init__(self, base: Any, dtype: Any) -> None:
-        self.base, self.dtype = base, dtype
+    def __init__(self, base: Any, dtype: Any, start: int = 0) -> None:
+        self.base, self.dtype, self.start = base, dtype, start
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.base, name)
@@ -28,6 +33,48 @@ class TensorWrapper:
 
 def reinterpret(tensor: Any, dtype: Any) -> TensorWrapper:
     return TensorWrapper(unwrapped(tensor), dtype)
+
+
+def start_of(value: Any) -> int:
+    return value.start if isinstance(value, TensorWrapper) else 0
+
+
+def pointed_into(holder: Any) -> TensorWrapper | None:
+    """Returns the tensor that an object with `data_ptr()` and `dtype` points into. Triton takes those."""
+    address, torch = holder.data_ptr(), sys.modules["torch"]
+    for tensor in itertools.chain(getattr(holder, "__dict__", {}).values(), _every_tensor()):
+        if isinstance(tensor, torch.Tensor) and not tensor.is_meta:
+            storage, size = tensor.untyped_storage(), element_type(holder).numpy.itemsize
+            if storage.data_ptr() <= address < storage.data_ptr() + max(1, storage.nbytes()):
+                kind = getattr(torch, f"int{8 * size}")
+                whole = torch.empty(0, dtype=kind, device=storage.device).set_(storage)
+                return TensorWrapper(whole, holder.dtype, (address - storage.data_ptr()) // size)
+    return None
+
+
+def _every_tensor() -> Iterator[Any]:
+    """Yields the tensors of the last search first, since a new search of all objects is slow."""
+    yield from (one for one in (seen() for seen in _seen) if one is not None)
+    torch: Any = sys.modules.get("torch")
+    kinds = (torch.Tensor, torch.nn.Parameter) if torch else ()
+    found = [one for one in gc.get_objects() if type(one) in kinds]
+    # A meta tensor claims the address 0, and has no memory there.
+    found = [one for one in found if one.layout == torch.strided and not one.is_meta]
+    _seen[:] = map(weakref.ref, found)
+    yield from found
+
+
+def outline(tensor: Any) -> Array:
+    """Returns an array with all that a compiler asks of `tensor`: its dtype, and whether it is aligned."""
+    dtype = element_type(tensor).numpy
+    return _outlines(dtype, address_of(tensor) % 16 == 0)
+
+
+@functools.cache
+def _outlines(dtype: np.dtype[Any], aligned: bool) -> Array:
+    space = np.zeros(48, np.uint8)
+    start = -space.ctypes.data % 16 + (0 if aligned else 8)
+    return space[start : start + 16].view(dtype)
 
 
 def unwrapped(value: Any) -> Any:
@@ -41,12 +88,12 @@ def is_tensor(value: Any) -> bool:
 
 def address_of(tensor: Any) -> int:
     """Returns the address of the first element. A tensor with no data is taken to have its storage at 0."""
-    tensor = unwrapped(tensor)
+    start, tensor = start_of(tensor), unwrapped(tensor)
     if isinstance(tensor, np.ndarray):
         return int(tensor.ctypes.data)
     if tensor.untyped_storage().device.type == "meta":
         return int(tensor.storage_offset() * tensor.itemsize)
-    return int(tensor.data_ptr())
+    return int(tensor.data_ptr() + start * tensor.itemsize)
 
 
 def element_type(value: Any) -> dtypes.dtype:
@@ -104,14 +151,10 @@ class TensorMapper:
 
     def find(self, address: int) -> View | None:
         """Returns the tensor behind an address that the kernel read from a table of pointers."""
-        torch: Any = sys.modules.get("torch")
-        for candidate in gc.get_objects() if torch else ():
-            if type(candidate) in (torch.Tensor, torch.nn.Parameter) and candidate.layout == torch.strided:
-                if candidate.is_meta:  # It claims the address 0, and has no memory there.
-                    continue
-                span = span_of(candidate.shape, candidate.stride()) * candidate.itemsize
-                if candidate._base is None and candidate.data_ptr() <= address < candidate.data_ptr() + span:
-                    return self.open(f"the tensor at {candidate.data_ptr():#x}", candidate)
+        for candidate in _every_tensor():
+            span = span_of(candidate.shape, candidate.stride()) * candidate.itemsize
+            if candidate._base is None and candidate.data_ptr() <= address < candidate.data_ptr() + span:
+                return self.open(f"the tensor at {candidate.data_ptr():#x}", candidate)
         return None
 
     def close(self, written: list[View]) -> None:

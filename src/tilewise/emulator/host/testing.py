@@ -1,12 +1,17 @@
 """`triton.testing`. Emulated time is not performance, so nothing here is timed."""
 
 import math
+import numbers
 import warnings
-from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from tilewise.core.checks import skip_checks
+
+_UNTIMED = "There is no GPU to time, so do_bench gives NaN."
 
 
 def do_bench(
@@ -18,7 +23,7 @@ def do_bench(
     return_mode: str = "mean",
 ) -> Any:
     """Runs the function once, and returns NaN for each time."""
-    warnings.warn("There is no GPU to time, so do_bench gives NaN.", stacklevel=2)
+    warnings.warn(_UNTIMED, stacklevel=2)
     fn()
     if quantiles is not None and len(quantiles) > 1:
         return [math.nan] * len(quantiles)
@@ -39,19 +44,56 @@ def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: st
     )
 
 
-class Benchmark(SimpleNamespace):
+@dataclass
+class Benchmark:
     """The description of a sweep."""
 
-    def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(**settings)
+    x_names: Sequence[str]
+    x_vals: Sequence[Any]
+    line_arg: str
+    line_vals: Sequence[Any]
+    line_names: Sequence[str]
+    plot_name: str
+    args: Mapping[str, Any]
+    xlabel: str = ""
+    ylabel: str = ""
+    x_log: bool = False
+    y_log: bool = False
+    styles: Any = None
+
+    def smallest(self) -> dict[str, Any]:
+        """Returns the point whose numbers have the least product, by name."""
+        points = [x if isinstance(x, list | tuple) else [x] * len(self.x_names) for x in self.x_vals]
+        least = min(points, key=lambda point: math.prod(n for n in point if isinstance(n, numbers.Real)))
+        return dict(zip(self.x_names, least, strict=True))
 
 
 class Mark:
     def __init__(self, fn: Callable[..., Any], benchmarks: Any) -> None:
         self.fn, self.benchmarks = fn, benchmarks
 
-    def run(self, *args: Any, **kwargs: Any) -> None:
-        print(f"Skipped the benchmark {self.fn.__name__}: there is no GPU to time.")
+    def run(
+        self,
+        show_plots: bool = False,
+        print_data: bool = False,
+        save_path: str = "",
+        return_df: bool = False,
+        diff_col: bool = False,
+        save_precision: int = 6,
+        **kwargs: Any,
+    ) -> None:
+        """Runs each line of each sweep at its smallest size, so that its kernels are checked."""
+        for sweep in [self.benchmarks] if isinstance(self.benchmarks, Benchmark) else self.benchmarks:
+            if not len(sweep.x_vals):
+                continue
+            point = sweep.smallest()
+            # Even the smallest size is large for a CPU, so an autotuner runs one configuration.
+            with warnings.catch_warnings(), skip_checks("autotune"):
+                warnings.filterwarnings("ignore", _UNTIMED)
+                for line in sweep.line_vals:
+                    self.fn(**point, **{sweep.line_arg: line}, **sweep.args, **kwargs)
+            where = ", ".join(f"{name} = {value}" for name, value in point.items())
+            print(f"{sweep.plot_name or self.fn.__name__}: ran at {where} only. There is no GPU to time.")
 
 
 def perf_report(benchmarks: Any) -> Callable[[Callable[..., Any]], Mark]:

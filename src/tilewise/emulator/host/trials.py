@@ -1,6 +1,7 @@
 """Runs an autotuner's other configurations beside its chosen one, since a GPU may choose any of them."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,8 +11,9 @@ import numpy as np
 from tilewise.core.checks import setting
 from tilewise.core.emulation import totals
 from tilewise.emulator.engine.plan import ANY_TENSOR
+from tilewise.emulator.engine.sampling import has_sampled
 from tilewise.emulator.host import agreement, launch
-from tilewise.emulator.host.jit import CompiledKernel
+from tilewise.emulator.host.compiled import CompiledKernel
 from tilewise.emulator.host.tensors import element_type, read_bits, write_bits
 from tilewise.emulator.numerics import Array
 from tilewise.emulator.wording import diagnose, plural
@@ -49,13 +51,14 @@ def run_all(trials: Sequence[Trial], start: Callable[[], Any]) -> Any:
         result = start()
     kept, loaded = read_bits(tensors), totals["loaded"] - loaded_before
     try:
-        for trial in trials[1:]:
+        # Two configurations of a sampled launch would run different parts of it.
+        for trial in itertools.takewhile(lambda _: not has_sampled(), trials[1:]):
             write_bits(tensors, before)
             try:
                 trial_loaded, found = _try(trial)
             except UnsupportedError:  # Small blocks may take it past the emulator's limits.
                 continue
-            if not warnings and not found:
+            if not warnings and not found and not has_sampled():
                 outcomes = (kept, loaded), (read_bits(tensors), trial_loaded)
                 found = _compare((trials[0], trial), tensors, before, outcomes)
             known = {(one.kind, one.place) for one in warnings}

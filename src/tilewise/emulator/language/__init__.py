@@ -15,6 +15,7 @@ from tilewise.emulator.language import extra, math, random, target_info
 from tilewise.emulator.language.arithmetic import (
     add, cast, clamp, full, maximum, minimum, mul, sub, where, zeros, zeros_like,
 )  # fmt: skip
+from tilewise.emulator.language.assembly import inline_asm_elementwise
 from tilewise.emulator.language.basics import (
     arange, assume, cdiv, condition, debug_barrier, device_assert, device_print, expect_zero, max_constancy,
     max_contiguous, multiple_of, num_programs, program_id, range, sigmoid, static_assert, static_print,
@@ -36,13 +37,12 @@ from tilewise.emulator.language.reductions import (
     argmax, argmin, associative_scan, bitonic_merge, cumprod, cumsum, dot, gather, histogram,
     map_elementwise, max, min, reduce, reduce_or, softmax, sort, sum, topk, xor_sum,
 )  # fmt: skip
+from tilewise.emulator.language.scaled import dot_scaled
 from tilewise.emulator.language.shapes import (
     broadcast, broadcast_to, cat, expand_dims, flip, interleave, join, permute, ravel, reshape, split,
     squeeze, to_tensor, trans, unsqueeze, view,
 )  # fmt: skip
 from tilewise.emulator.language.windows import advance, make_block_ptr
 
-inline_asm_elementwise = _unsupported("tl.inline_asm_elementwise", "inline assembly")
-dot_scaled = _unsupported("tl.dot_scaled", "microscaled matrix products")
 atomic_poll = _unsupported("tl.atomic_poll", "timed waits")
 constexpr_type = _unsupported("tl.constexpr_type", "the compiler's own type objects")

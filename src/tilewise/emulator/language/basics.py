@@ -180,6 +180,9 @@ def expect_zero(x: Any, mask: Any) -> Any:
 
 def device_print(prefix: Any, *args: Any, hex: bool = False) -> None:
     if not isinstance(prefix, str) or not set(prefix) <= set(string.printable):
-        raise Refusal("print in a kernel needs an ASCII string first", 'Write print("x", x).')
+        raise Refusal(
+            "print in a kernel needs an ASCII string first",
+            'Write print("x", x), or ask for debugging: tilewise run --debug 0.',
+        )
     values = [to_tensor(arg) for arg in args]
     builder().add("device_print", values, prefix=prefix, hex=hex, shapes=[value.shape for value in values])

@@ -9,7 +9,7 @@ from tilewise.viz.render import cells, palette, words
 from tilewise.viz.render.figure import Figure
 from tilewise.viz.render.scene import Box, CellNumber, Scene, Sentence, Spot
 from tilewise.viz.render.views import Choice, Frame, View
-from tilewise.viz.traces import memory
+from tilewise.viz.traces import memory, tile_map
 from tilewise.viz.traces.footprint import LaneRun, TensorFootprint, accesses_by_program, extent, footprint
 from tilewise.viz.traces.launches import VERBS, Traced, each_launch, nothing_touched, origin, program_name
 
@@ -20,7 +20,8 @@ _ROW_SIZES = ((4, 32, 8), (8, 24, 5), (16, 16, 3), (math.inf, 11, 2))
 def grid(trace: Traced) -> Figure:
     """Draws which program touches which elements, and with which lane.
 
-    It opens on the tensor that is written. Controls: `launch`, `tensor`.
+    It opens on the tensor that is written, and draws a large matrix tile by tile.
+    Controls: `launch`, `tensor`.
 
     Args:
         trace: A trace from `tilewise.emulate()`, one of its launches, or a `KernelFault`.
@@ -30,13 +31,19 @@ def grid(trace: Traced) -> Figure:
 
 def _tensors(launch: Launch) -> View:
     accesses = accesses_by_program(launch, launch.fault).values()
-    used = {(access.buffer, access.kind) for own in accesses for access in own}
+    spans = tile_map.spans_of(launch)
+    used = {(access.buffer, access.kind) for own in accesses for access in own} | spans.keys()
     frames, labels = {}, {}
     for buffer in launch.buffers:
         kinds = [kind for kind in VERBS if (buffer.name, kind) in used]
         for kind in kinds:
             label = f"{buffer.name} ({VERBS[kind]})" if len(kinds) > 1 else buffer.name
-            frames[label] = _frame(launch, footprint(launch, buffer, kind, launch.fault))
+            usage = footprint(launch, buffer, kind, launch.fault)
+            # Lanes that had to be thinned, or that the trace has lost, make no picture.
+            is_large = len(buffer.shape) > 1 and (usage.thinned or not usage.exact)
+            is_large |= not any(usage.rows.values())
+            as_tiles = is_large and not launch.fault and (buffer.name, kind) in spans
+            frames[label] = tile_map.frame(launch, buffer, kind) if as_tiles else _frame(launch, usage)
             labels[buffer.name, kind] = label
     initial = next((label for (_, kind), label in labels.items() if kind != "load"), None)
     if launch.fault:

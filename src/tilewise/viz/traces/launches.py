@@ -48,6 +48,8 @@ def origin(launch: Launch | None) -> str:
     grid = words.count(launch.size, "program")
     if len(launch.grid) > 1 and launch.size != launch.grid[0]:
         grid = f"{' × '.join(map(str, launch.grid))} programs"
+    if launch.estimated_programs:
+        grid += f", of which {launch.size - launch.estimated_programs:,} ran"
     numbers = [f"{name}={value:,}" for name, value in launch.scalars.items() if type(value) is int]
     shown = numbers if len(numbers) <= 5 else [*numbers[:3], "…", *numbers[-2:]]
     return " · ".join([f"Emulated: {launch.kernel}", grid, *shown])

@@ -13,6 +13,7 @@ from tilewise.viz.render.scene import Box, Scene
 from tilewise.viz.render.views import Choice, Frame, View, notice
 from tilewise.viz.traces.footprint import accesses_by_program, extent
 from tilewise.viz.traces.launches import VERBS, Traced, each_launch, origin, program_name
+from tilewise.viz.traces.tile_map import tile_map
 
 MAX_PROGRAMS = 32
 MAX_SPAN = 256
@@ -40,7 +41,7 @@ class _Lane(NamedTuple):
 
 
 def tiles(trace: Traced) -> Figure:
-    """Draws which program has which part of a small matrix, and where that is in memory.
+    """Draws which program has which part of a matrix: lane by lane if it is small, and else tile by tile.
 
     Controls: `launch`, `tensor`, `program`.
 
@@ -63,16 +64,16 @@ def _tensors(launch: Launch) -> View:
     used = [(a.buffer, a.kind) for own in accesses.values() for a in own]
     matrices = {b.name: b for b in launch.buffers if len(b.shape) == 2 and b.size}
     drawn = [(name, kind) for name, kind in dict.fromkeys(used) if name in matrices]
+    if any(len(buffer.shape) > 2 for buffer in launch.buffers) and not drawn:
+        return tile_map(launch)
     if not drawn:
         return notice("No matrix to draw", origin(launch), "This launch touches no tensor with two axes.")
     sides = [side for own in accesses.values() for access in own for side in access.offsets.shape]
     sides += [side for name, _ in drawn for side in matrices[name].shape]
     span = max(extent(matrices[name]) for name, _ in drawn)
-    if launch.size > MAX_PROGRAMS or max(sides) > MAX_SIDE or span > MAX_SPAN:
-        raise ValueError(
-            f"tiles draws every lane, so it takes up to {MAX_PROGRAMS} programs, sides of up to {MAX_SIDE}, "
-            f"and matrices that span up to {MAX_SPAN} elements. Trace a smaller launch, or use viz.grid."
-        )
+    cut_short = not launch.fault and not all(program.complete for program in launch.programs)
+    if cut_short or launch.size > MAX_PROGRAMS or max(sides) > MAX_SIDE or span > MAX_SPAN:
+        return tile_map(launch)
     options: dict[str, View] = {}
     initial = None
     for name, kind in drawn:

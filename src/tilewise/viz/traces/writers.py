@@ -9,8 +9,9 @@ from tilewise.trace import Buffer, Launch
 from tilewise.viz.render import cells, palette, words
 from tilewise.viz.render.figure import Figure
 from tilewise.viz.render.scene import Box, Scene
-from tilewise.viz.render.views import Frame, notice
+from tilewise.viz.render.views import Frame, View, notice
 from tilewise.viz.traces import launches
+from tilewise.viz.traces.tile_map import tile_map
 
 MAX_ROWS = MAX_COLUMNS = 16
 MAX_PROGRAMS = 12
@@ -37,9 +38,9 @@ def writers(trace: launches.Traced) -> Figure:
     """Draws each tensor that a launch writes, coloured by the programs that write it. Control: `launch`.
 
     Args:
-        trace: A trace or a launch, of up to 12 programs and contiguous outputs of up to 16 × 16.
+        trace: A trace or a launch. Past 12 programs or 16 × 16 elements, it is drawn tile by tile.
     """
-    return Figure("writers", launches.each_launch(trace, _frame))
+    return Figure("writers", launches.each_launch(trace, _view))
 
 
 def _output(launch: Launch, buffer: Buffer) -> _Output:
@@ -62,21 +63,16 @@ def _is_contiguous(buffer: Buffer) -> bool:
     return all(side <= 1 or strides[at] == math.prod(shape[at + 1 :]) for at, side in enumerate(shape))
 
 
-def _frame(launch: Launch) -> Frame:
-    if launch.size > MAX_PROGRAMS:
-        raise ValueError(f"writers draws up to {MAX_PROGRAMS} programs, not {launch.size:,}.")
-    if not all(program.complete for program in launch.programs):
-        raise ValueError("writers needs every program's whole run, but this trace was cut short.")
+def _view(launch: Launch) -> View:
+    if launch.size > MAX_PROGRAMS or not all(program.complete for program in launch.programs):
+        return tile_map(launch, writes_only=True)
     outputs = [output for buffer in launch.buffers if (output := _output(launch, buffer)).writers]
     if not outputs:
         return notice("Nothing is written", launches.origin(launch), "No lane stores anything.")
     for buffer, _, _ in outputs:
         columns = _columns(buffer)
         if columns > MAX_COLUMNS or buffer.size > MAX_ROWS * columns or not _is_contiguous(buffer):
-            raise ValueError(
-                f"writers draws contiguous tensors of up to {MAX_ROWS} rows and {MAX_COLUMNS} columns, but "
-                f"{buffer.name} has the shape {buffer.shape} and the strides {buffer.strides}."
-            )
+            return tile_map(launch, writes_only=True)
     busiest = max(outputs, key=lambda output: output.most)
     headline = "No element is written by more than one program"
     if busiest.most > 1:

@@ -37,14 +37,14 @@ def _erf_inverse(y: float) -> float:
     return math.copysign(x, y)
 
 
-def _count_leading_zeros(x: Array) -> Array:
+def count_leading_zeros(x: Array) -> Array:
     smeared = bits_of(x).copy()
     for shift in range(x.itemsize.bit_length() + 2):
         smeared |= smeared >> (1 << shift)
     return np.bitwise_count(~smeared)
 
 
-def _reverse_bits(x: Array) -> Array:
+def reverse_bits(x: Array) -> Array:
     as_bytes = np.ascontiguousarray(x).byteswap()[..., None].view(np.uint8)
     return np.packbits(np.unpackbits(as_bytes, axis=-1), axis=-1, bitorder="little").view(x.dtype)[..., 0]
 
@@ -138,9 +138,9 @@ _FUNCTIONS: dict[str, tuple[str, LaneFunction]] = {
     "isfinited": ("d>b", np.isfinite),
     "signbit": ("f>i d>i", np.signbit),
     "popc": ("i>i l>i", lambda x: np.bitwise_count(bits_of(x))),
-    "clz": ("i>i l>i", _count_leading_zeros),
+    "clz": ("i>i l>i", count_leading_zeros),
     "ffs": ("i>i l>i", lambda x: np.bitwise_count(bits_of(x ^ (x - 1))) * (x != 0)),
-    "brev": ("i>i l>l", _reverse_bits),
+    "brev": ("i>i l>l", reverse_bits),
     "mulhi": ("ii>i uu>u ll>l UU>U", _multiply_high),
     "hadd": ("ii>i uu>u", lambda a, b: (a.astype(np.int64) + b) >> 1),
     "rhadd": ("ii>i uu>u", lambda a, b: (a.astype(np.int64) + b + 1) >> 1),

@@ -1,0 +1,65 @@
+"""`tilewise explain`: runs a script on the emulator, and reports on each kernel that it launches."""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import sys
+from pathlib import Path
+
+from tilewise import gpus
+from tilewise.cli import runner
+from tilewise.core.text import printable, text_table
+from tilewise.environment.running import kernels_running
+
+
+def run(options: argparse.Namespace) -> int:
+    """Returns the exit status: 1 if the script failed or launched nothing."""
+    runner.check_script(options)
+    gpu = gpus.find(options.gpu) or gpus.find(f"{options.gpu} 40GB")
+    if gpu is None:
+        raise ValueError(
+            f"There is no GPU called {options.gpu!r}. Choose from: {', '.join(g.name for g in gpus.GPUS)}."
+        )
+    name = options.script if options.module else Path(options.script).stem
+    output = options.output or (None if options.json else Path(f"{name}-report.html"))
+    if output and (output.suffix.lower() != ".html" or output.is_dir() or not output.parent.is_dir()):
+        raise ValueError(f"The report must be a .html file in a folder that exists, and not {output}.")
+    target = output and output.resolve()  # The script may change the working folder.
+    os.environ["TILEWISE_BACKEND"] = "emulator"
+    with kernels_running(options.skip, cuda=options.cuda):
+        from tilewise.environment import report
+        from tilewise.environment.explaining import Explanation
+
+        explanation, errors = Explanation(options.exact), list[BaseException]()
+
+        class Output(io.TextIOBase):
+            """The script's own. After a sampled launch, what it says of its results would not be true."""
+
+            def write(self, text: str) -> int:
+                return len(text) if explanation.has_sampled else sys.stderr.write(text)
+
+        with explanation.watching(), contextlib.redirect_stdout(Output()):
+            status = runner.execute(options, errors.append)
+    for error in errors:
+        explanation.note_error(error)
+    if not explanation.entries:
+        print(f"tilewise: {options.script} launched no kernel, so there is no report.", file=sys.stderr)
+        return 1
+    for entry in explanation.entries:
+        entry.compile(gpu)
+    if options.json:
+        print(json.dumps([entry.row(gpu) for entry in explanation.entries], indent=1))
+    else:
+        print(printable(text_table(report.summary(explanation, gpu), "<>>>>><>")), end="\n\n")
+    warned = [one for entry in explanation.entries for one in entry.diagnoses]
+    said = [*dict.fromkeys(one.headline for one in warned), *report.notes(explanation, gpu)]
+    if target:
+        try:
+            target.write_text(report.page(Path(options.script).name, explanation, gpu), "utf-8", "replace")
+        except OSError as error:
+            raise ValueError(f"{output} cannot be written: {error.strerror}.") from None
+        said.append(f"The report is in {output}.")
+    print(printable("\n".join(said)), file=sys.stderr if options.json else sys.stdout)
+    return status
