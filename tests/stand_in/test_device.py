@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 from tilewise.stand_in.device import standing_in
@@ -100,7 +101,19 @@ def test_moving_copies_and_staying_does_not(move):
 
 def test_a_tensor_prints_its_device():
     assert str(torch.ones(2, device="cuda")) == "tensor([1., 1.], device='cuda:0')"
-    assert f"{torch.ones((), device='cuda'):.1f}" == "1.0"
+    assert (
+        f"{torch.ones((), device='cuda'):.1f} {torch.ones(1).cuda()}" == "1.0 tensor([1.], device='cuda:0')"
+    )
+    assert card().type() == "torch.cuda.FloatTensor"
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_torchscript_and_a_gpus_own_attention():
+    x = card(1, 1, 16, 16).half()
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        assert F.scaled_dot_product_attention(x, x, x).is_cuda
+    relu = torch.jit.script(torch.nn.ReLU())
+    assert relu(x).is_cuda and not relu(host()).is_cuda
 
 
 def test_the_default_device():
@@ -267,3 +280,14 @@ def test_an_event_gives_no_time_and_the_name_says_what_it_is():
         torch.ones(1, device="cuda:1")
     with pytest.raises(NotImplementedError, match="CUDA graphs"):
         torch.cuda.CUDAGraph()
+
+
+def test_opcheck_takes_an_operator_that_has_only_a_cuda_version():
+    @torch.library.custom_op("tilewise_tests::triple", mutates_args=(), device_types="cuda")
+    def triple(x: torch.Tensor) -> torch.Tensor:
+        assert x.is_cuda
+        return torch.empty(x.shape, device=x.device).copy_(3 * x)
+
+    triple.register_fake(torch.empty_like)
+    triple.register_autograd(lambda ctx, dy: triple(dy.contiguous()))
+    assert set(torch.library.opcheck(triple, (card(requires_grad=True),)).values()) == {"SUCCESS"}

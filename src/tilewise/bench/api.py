@@ -9,7 +9,7 @@ from tilewise.bench import catalog, experiments, store
 from tilewise.bench.errors import BenchError
 from tilewise.bench.observation import Observation
 from tilewise.bench.spec import Case, Launcher, Spec
-from tilewise.core import backend, languages
+from tilewise.core import backend, languages, stand_in
 from tilewise.gpus import short_name
 from tilewise.measurements import Ceilings, Report, Timing, Traffic
 
@@ -31,6 +31,7 @@ def recorded(op: str, language: str | None = None, version: str | None = None) -
     return Report(tuple(timings), tuple(store.ceilings_file().read()), _stale_notes(timings), label)
 
 
+@stand_in.lenient()  # Its own inputs are on the CPU.
 def check(op: str, launcher: Launcher, version: str = "yours", language: str = "triton") -> None:
     """Runs `launcher` on the operation's awkward cases. Raises WrongResult at the first that it fails.
 
@@ -48,6 +49,7 @@ def check(op: str, launcher: Launcher, version: str = "yours", language: str = "
     print(f"Right on {count} {len(spec.checks)} awkward cases of {op}, on {_runs_on(language)}.{rest}")
 
 
+@stand_in.lenient()  # Its own inputs are on the CPU.
 def measure(
     op: str,
     launcher: Launcher | Mapping[str, Launcher],
@@ -127,6 +129,7 @@ def ceilings() -> tuple[Ceilings, ...]:
     return found
 
 
+@stand_in.lenient()  # Its own inputs are on the CPU.
 def experiment(name: str, launcher: Launcher | None = None) -> Observation:
     """Runs one of the book's experiments on this GPU, or returns its record. The result shows as a table.
 

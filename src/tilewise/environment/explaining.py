@@ -50,7 +50,9 @@ class Entry:
         try:
             self.listing = self.compiled.listing(gpu.arch) if self.compiled else None
             self.not_compiled = (
-                "Triton is not installed" if self.compiled else "it is no finished Triton launch"
+                "Triton is not installed"
+                if self.compiled
+                else "only Triton launches that finish are compiled"
             )
         except (CompileError, ListingError) as error:
             self.not_compiled = str(error).partition("\n")[0]

@@ -87,7 +87,7 @@ class ComputationEvaluation(Evaluation[Computation]):
 
         detailed = self.spec.rule is not None and case.elements <= self.language.plan.detailed_elements
         with one_thread():
-            problem = make_problem(self.spec, case, answer.device)
+            problem = make_problem(self.spec, case, self.device or answer.device)
             execution = checks.check_case(answer, problem, config, detailed)
         self.cases_passed += 1
         self._launches += len(execution.launches)

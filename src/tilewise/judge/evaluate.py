@@ -35,7 +35,9 @@ def run(
 
         # In a notebook there is no stand-in device until an answer turns out to want one.
         with standing_in(), stand_in.lenient():
-            failure = _first_failure(evaluation := start(), solve, gpu)
+            evaluation = start()
+            evaluation.device = None if stand_in.is_active() else "cuda"  # A real GPU that was set aside.
+            failure = _first_failure(evaluation, solve, gpu)
     if failure:
         verdict = Verdict(
             name,

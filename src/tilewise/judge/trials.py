@@ -61,6 +61,8 @@ class Evaluation(ABC, Generic[Spec]):
         """`language` is the exercise's own, unless its spec names another."""
         self.spec, self.language, self.limits = spec, language, limits
         self.cases_passed = 0
+        self.device: str | None = None
+        """Where an answer's tensors go, if not where its language puts them."""
 
     def features(self) -> list[Feature]:
         """Returns what the exercise asks of its language."""

@@ -29,7 +29,7 @@ def _checked(device: Any = None) -> None:
 
 
 def _for_device(answer: Any) -> Any:
-    def ask(device: Any = None) -> Any:
+    def ask(device: Any = None, **options: Any) -> Any:
         _checked(device)
         return answer()
 
@@ -94,6 +94,10 @@ class DefaultGenerator:
     def initial_seed(self) -> int:
         return torch.initial_seed()
 
+    def manual_seed(self, seed: int) -> "DefaultGenerator":
+        _seed(seed)
+        return self
+
     def get_offset(self) -> int:
         return self._offset if self._seed == torch.initial_seed() else 0
 
@@ -126,6 +130,12 @@ def _properties() -> SimpleNamespace:
         is_integrated=0,
         is_multi_gpu_board=0,
     )
+
+
+def _memory_stats() -> dict[str, int]:
+    amounts = {"current": stand_in.devices[0].allocated, "peak": stand_in.devices[0].peak}
+    kinds = ("active", "allocated", "requested", "reserved")
+    return {f"{kind}_bytes.all.{when}": amount for kind in kinds for when, amount in amounts.items()}
 
 
 def _reset_peak() -> None:
@@ -163,6 +173,10 @@ def functions() -> dict[str, Any]:
         "max_memory_allocated max_memory_reserved": lambda: device.peak,
         "mem_get_info": lambda: (MEMORY_BYTES - device.allocated, MEMORY_BYTES),
         "memory_allocated memory_reserved": lambda: device.allocated,
+        "memory_stats": _memory_stats,
+        "memory_summary": lambda: (
+            f"{device.allocated:,} bytes on the stand-in, and {device.peak:,} at the most"
+        ),
         "reset_max_memory_allocated reset_peak_memory_stats": _reset_peak,
         "set_device synchronize": _nothing,
     }
@@ -172,11 +186,13 @@ def functions() -> dict[str, Any]:
         "device_count": lambda: 1,
         "device_of stream": lambda _: contextlib.nullcontext(),
         "empty_cache init ipc_collect reset_accumulated_memory_stats set_stream _sleep": _nothing,
+        "get_arch_list": lambda: [f"sm_{stand_in.CARD.arch}"],
         "get_rng_state_all": lambda: [torch.get_rng_state()],
         "initial_seed": torch.initial_seed,
         "is_available is_bf16_supported is_initialized is_tf32_supported": lambda *_, **__: True,
         "is_current_stream_capturing": lambda: False,
         "manual_seed manual_seed_all": _seed,
+        "set_per_process_memory_fraction": _nothing,
         "set_rng_state": lambda new_state, device=None: torch.set_rng_state(new_state),
         "set_rng_state_all": lambda new_states: torch.set_rng_state(*new_states),
     }

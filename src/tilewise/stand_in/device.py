@@ -9,10 +9,11 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from tilewise.core import stand_in
 from tilewise.stand_in import cuda_api
-from tilewise.stand_in.placement import Placement, is_cuda
+from tilewise.stand_in.placement import Placement, adopt_results, is_cuda
 
 _IN_TORCH = ("torch.amp.", "torch.cuda.amp.")
 """The rest of torch would go on to ask the driver."""
@@ -28,7 +29,14 @@ def standing_in() -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         stand_in.devices.append(stand_in.Device())
         undo.callback(stand_in.devices.clear)
-        for owner, name, replacement in [*_device_api(), *_autograd(), _threads(), _files(), _compile(undo)]:
+        for owner, name, replacement in [
+            *_device_api(),
+            *_autograd(),
+            *_torchscript(),
+            _threads(),
+            _files(),
+            _compile(undo),
+        ]:
             undo.enter_context(mock.patch.object(owner, name, replacement, create=True))
         undo.enter_context(Placement())
         yield
@@ -68,7 +76,7 @@ def _autograd() -> Iterator[Patch]:
     """A backward pass runs inside one call of torch, and its gradients are made where `Placement` is off."""
     autograd: Any = torch.autograd
     engine, node = autograd._engine_run_backward, autograd.function.BackwardCFunction
-    forward, backward = autograd.Function.apply.__func__, node.apply
+    forward = autograd.Function.apply.__func__
 
     def run_engine(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -83,16 +91,38 @@ def _autograd() -> Iterator[Patch]:
                 vars(one.grad_fn).setdefault("_on_stand_in", set()).add(one.output_nr)
         return result
 
-    def run_backward(context: Any, *gradients: Any) -> Any:
-        __tracebackhide__ = True
-        for number in vars(context).get("_on_stand_in", ()):
-            if gradients[number] is not None:
-                stand_in.adopt(gradients[number])
-        return backward(context, *gradients)
+    def adopting(backward: Callable[..., Any], is_boxed: bool) -> Callable[..., Any]:
+        def run_backward(context: Any, *given: Any) -> Any:
+            __tracebackhide__ = True
+            for number in vars(context).get("_on_stand_in", ()):
+                if (gradient := (given[0] if is_boxed else given)[number]) is not None:
+                    stand_in.adopt(gradient)
+            return backward(context, *given)
+
+        return run_backward
 
     yield autograd, "_engine_run_backward", run_engine
     yield autograd.Function, "apply", classmethod(run_forward)
-    yield node, "apply", run_backward
+    for name in {"apply", "apply_boxed"} & vars(node).keys():
+        yield node, name, adopting(vars(node)[name], name == "apply_boxed")
+
+
+def _torchscript() -> Iterator[Patch]:
+    """A scripted function runs in C++, where no mode sees it."""
+
+    def through_placement(call: Callable[..., Any]) -> Callable[..., Any]:
+        def run(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            with torch._C.DisableTorchFunction():
+                result = call(function, *args, **kwargs)
+            given = [one for one in tree_leaves((args, kwargs)) if isinstance(one, torch.Tensor)]
+            if any(map(stand_in.holds, given)):
+                adopt_results(tree_leaves(result), [one for one in given if not stand_in.holds(one)])
+            return result
+
+        return run
+
+    for kind in (torch._C.ScriptFunction, torch._C.ScriptMethod):
+        yield kind, "__call__", through_placement(kind.__call__)
 
 
 def _threads() -> Patch:

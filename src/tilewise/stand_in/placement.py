@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device as default_device
 
@@ -20,6 +21,7 @@ _IN_TORCH = (
         for name in ["amp", "cuda", "distributions", "nn", "optim", "testing", "utils.checkpoint"]
     ),
     "torch._tensor",
+    "torch._dynamo.utils",  # `opcheck` copies its arguments there.
 )
 """Torch's modules that pass a tensor's device on, or compare it, without going to the driver."""
 ANSWERS: dict[Any, Any] = {
@@ -126,10 +128,7 @@ class Placement(TorchFunctionMode):
         if refusal and stand_in.is_told(sys._getframe(1), _IN_TORCH):
             raise refusal
         result = self._call(func, args, kwargs, tensors)
-        for tensor in _tensors([result]):
-            storage = stand_in.storage_of(tensor)
-            if all(storage is not stand_in.storage_of(one) for one in elsewhere):
-                stand_in.adopt_storage(storage)
+        adopt_results(result, elsewhere)
         return result
 
     def _call(
@@ -139,6 +138,14 @@ class Placement(TorchFunctionMode):
         if func is torch.Tensor.__repr__:
             with self:
                 return torch._tensor_str._str(*args, **kwargs)
+        if func is torch.Tensor.__format__ and args[0].ndim and not args[1]:
+            return self._call(torch.Tensor.__repr__, args[:1], {}, tensors)
+        if func is torch.Tensor.type and len(args) == 1 and not kwargs:
+            return func(*args).replace("torch.", "torch.cuda.")
+        if func is torch.nn.functional.scaled_dot_product_attention:
+            # The back end that the reader chose may exist only on a GPU.
+            with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+                return precision.call(func, args, kwargs, tensors)
         if func is torch.Tensor.register_hook:
             return func(args[0], lambda gradient: args[1](stand_in.adopt(gradient)))
         if isinstance(func, torch._ops.OpOverloadPacket):
@@ -149,6 +156,13 @@ class Placement(TorchFunctionMode):
             with self:
                 return func.redispatch(_keys_on_cuda(func, tensors[0]), *args, **kwargs)
         return precision.call(func, args, kwargs, tensors)
+
+
+def adopt_results(results: Any, elsewhere: Sequence[torch.Tensor]) -> None:
+    """Puts a call's results on the stand-in, but for views of those of its arguments that are `elsewhere`."""
+    for storage in map(stand_in.storage_of, _tensors([results])):
+        if all(storage is not stand_in.storage_of(one) for one in elsewhere):
+            stand_in.adopt_storage(storage)
 
 
 def _keys_on_cuda(operator: Any, tensor: torch.Tensor) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tilewise.core import stand_in
 from tilewise.emulator.constants import ConstexprFunction
+from tilewise.emulator.host import testing
 from tilewise.emulator.language.target_info import GPUTarget, current_target
 from tilewise.errors import CompileError, UnsupportedError
 
@@ -103,6 +104,9 @@ class Driver:
 
     def get_current_stream(self, device: Any = None) -> int:
         return 0
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return testing.do_bench
 
     def get_device_interface(self) -> Any:
         import torch

@@ -50,6 +50,8 @@ def register(package: ModuleType) -> None:
         "runtime.autotuner": _module("runtime.autotuner", **tuning, **errors_at_run_time),
         "runtime.errors": _module("runtime.errors", **errors_at_run_time),
         "runtime.driver": _module("runtime.driver", driver=driver),
+        "backends": _module("backends"),
+        "backends.compiler": _module("backends.compiler", GPUTarget=language.target_info.GPUTarget),
         "compiler": _module("compiler", **errors, CompiledKernel=CompiledKernel),
         "compiler.errors": _module("compiler.errors", **errors),
         "knobs": _module("knobs", **tools.knobs()),

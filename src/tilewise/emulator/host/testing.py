@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import stand_in
 from tilewise.core.checks import skip_checks
 
 _UNTIMED = "There is no GPU to time, so do_bench gives NaN."
@@ -32,6 +33,10 @@ def do_bench(
 
 def do_bench_cudagraph(fn: Callable[[], Any], rep: int = 20, *args: Any, **kwargs: Any) -> Any:
     return do_bench(fn, 0, rep, *args, **kwargs)
+
+
+def get_dram_gbps(device: Any = None) -> float:
+    return stand_in.CARD.bandwidth_gb_s
 
 
 def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:
