@@ -126,5 +126,6 @@ def test_a_loop_that_launches_for_ever_is_the_answers_own(code, judged):
 
 def test_an_answer_that_needs_a_gpu_to_load_is_left_ungraded(code, judged):
     text = code.doing("print(DEVICE)") + "DEVICE = torch.cuda.current_device()\n"
-    result = judged(text)
+    assert judged(text).status == "passed"  # The stand-in has that call, but not the next.
+    result = judged(text.replace("current_device", "cudart"))
     assert (result.status, result.reason) == ("ungraded", "unsupported") and "answer.py:15" in result.text

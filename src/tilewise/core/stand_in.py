@@ -57,6 +57,13 @@ def lenient() -> Iterator[None]:
         device.strict, device.used = before
 
 
+@contextlib.contextmanager
+def bypassed() -> Iterator[None]:
+    """Saves the time of following tensors, in code that only reads their layout and works on their memory."""
+    with sys.modules["torch"]._C.DisableTorchFunction() if devices else contextlib.nullcontext():
+        yield
+
+
 def storage_of(tensor: Any) -> Any:
     """Returns the CPU storage that holds a torch tensor's values, or None."""
     torch = sys.modules["torch"]

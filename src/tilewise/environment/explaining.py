@@ -50,9 +50,7 @@ class Entry:
         try:
             self.listing = self.compiled.listing(gpu.arch) if self.compiled else None
             self.not_compiled = (
-                "Triton is not installed"
-                if self.compiled
-                else "only Triton launches that finish are compiled"
+                "Triton is not installed" if self.compiled else "only finished Triton launches are compiled"
             )
         except (CompileError, ListingError) as error:
             self.not_compiled = str(error).partition("\n")[0]

@@ -174,9 +174,7 @@ def functions() -> dict[str, Any]:
         "mem_get_info": lambda: (MEMORY_BYTES - device.allocated, MEMORY_BYTES),
         "memory_allocated memory_reserved": lambda: device.allocated,
         "memory_stats": _memory_stats,
-        "memory_summary": lambda: (
-            f"{device.allocated:,} bytes on the stand-in, and {device.peak:,} at the most"
-        ),
+        "memory_summary": lambda: f"{device.allocated:,} bytes, and {device.peak:,} at the peak",
         "reset_max_memory_allocated reset_peak_memory_stats": _reset_peak,
         "set_device synchronize": _nothing,
     }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from tilewise.core import real_compiler
+from tilewise.core import real_compiler, stand_in
 from tilewise.core.checks import ENFORCED
 from tilewise.emulator.engine.plan import Plan
 from tilewise.emulator.frontend.structure import map_leaves
@@ -37,6 +37,7 @@ class CompiledKernel:
         self._kernel, self.name, self.line, self.plan = kernel, kernel.__name__, kernel.lines[0], plan
         self.given, self.inputs, self.options = given, inputs, options
 
+    @stand_in.bypassed()
     def drop_tensors(self) -> None:
         """A caller may keep this after the launch, but that must not keep the tensors alive."""
         self.given = {name: map_leaves(_without_data, value) for name, value in self.given.items()}

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
+from tilewise.core import stand_in
 from tilewise.core.checks import ENFORCED, setting
 from tilewise.core.emulation import is_tracing
 from tilewise.emulator import language
@@ -129,6 +130,7 @@ class JITFunction(JitSource, KernelInterface):
                 listener(compiled)
         return compiled
 
+    @stand_in.bypassed()
     def _plan(self, given: dict[str, Any], options: dict[str, Any]) -> tuple[Plan, list[RunTimeArg]]:
         warps = options["num_warps"]
         if warps not in (1, 2, 4, 8, 16, 32):

@@ -147,6 +147,7 @@ def launch(
     return intercept(kernel, plan, asked, [one.value for one in inputs if one.dtype.is_ptr()], start)
 
 
+@stand_in.bypassed()
 def _launch(
     kernel: JitSource, plan: Plan, asked: Any, given: dict[str, Any], inputs: Sequence[RunTimeArg]
 ) -> None:
