@@ -281,7 +281,7 @@ except AssertionError as failure:
     print(failure)
 
 # %% [markdown]
-# The input must be all negative, and its rows must leave a lane masked. Read what the kernel printed: that
+# A row must be all negative, and short enough to leave a lane masked. Read what the kernel printed: that
 # lane holds 0, which beats every real element. The fix is `other=-float("inf")`. In a test suite, leave out
 # the `try`, and the test fails with this message.
 #

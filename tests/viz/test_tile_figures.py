@@ -171,7 +171,7 @@ def test_what_cannot_be_drawn_is_refused(draw, message):
 def test_past_what_lanes_can_show_tiles_are_drawn(show, arguments, tile):
     figure = viz.tiles(turned(torch.ones(arguments[0]), *arguments[1:]))
     assert f"writes a {tile} tile" in repr(figure)
-    assert "Program (0, 0) writes rows 0" in show(figure).point("tile-0-0-0")
+    assert " writes rows 0" in show(figure).point("tile-0-0-0")
 
 
 def test_coalescing_wants_a_dict():

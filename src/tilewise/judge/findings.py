@@ -50,8 +50,8 @@ def from_diagnostic(reason: str, diagnostic: Diagnostic, text: str = "") -> Fail
     return Failure(reason, headline, rest, kind=diagnostic.kind)
 
 
-def from_error(error: BaseException) -> Failure:
-    """Returns the failure for whatever an answer raised."""
+def from_error(error: BaseException, has_run: bool = False) -> Failure:
+    """Returns the failure for whatever an answer raised. One that `has_run` before lacks no GPU."""
     if isinstance(error, KernelError):
         reasons = {KernelFault: "fault", UnsupportedError: "unsupported"}
         reason = next((reason for kind, reason in reasons.items() if isinstance(error, kind)), "compile")
@@ -64,7 +64,7 @@ def from_error(error: BaseException) -> Failure:
     first, _, rest = traceback.format_exception_only(error)[0].strip()[:_MAX_CHARACTERS].partition("\n")
     headline = f"{f'{line}: ' if line else ''}solve raised {first}"
     details = line.quote() if line else "", textwrap.indent(rest, "    ")
-    if insists_on_a_gpu(error):
+    if not has_run and insists_on_a_gpu(error):
         advice = "This may well be right on a GPU, but it asks for more than Tilewise's stand-in for one has."
         return Failure("unsupported", headline, *details, advice, kind="device")
     return Failure("exception", headline, *details)
@@ -194,7 +194,7 @@ def check_programs(allowed: int | None, programs: int, noun: str) -> None:
 
 def refused_at_size(error: BaseException) -> Failure:
     """Explains an error in a case that was only counted."""
-    failure = from_error(error)
+    failure = from_error(error, has_run=True)
     failure.details.append(_COUNTED)
     return failure
 
