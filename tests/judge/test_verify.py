@@ -157,3 +157,29 @@ def test_a_launcher_that_wants_cuda_gets_the_stand_in():
 def test_a_bad_call_is_refused(arguments, options, error, message):
     with pytest.raises(error, match=message):
         tilewise.verify(*arguments, **options)
+
+
+@pytest.mark.parametrize("slope", [0, 1e-3])
+def test_a_backward_pass_is_verified_through_its_gradients(slope):
+    class Gelu(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return gelu_into(x, torch.empty_like(x))
+
+        @staticmethod
+        def backward(ctx, dy):
+            return torch.ops.aten.gelu_backward(dy, *ctx.saved_tensors) + slope * dy
+
+    def with_gradient(function):
+        def run(x, dy):
+            y = function(x.requires_grad_())
+            return y, *torch.autograd.grad(y, x, dy)
+
+        return run
+
+    functions, sizes = (with_gradient(Gelu.apply), with_gradient(F.gelu)), {"n": range(1, 200)}
+    if slope:
+        assert "result_1" in failure(*functions, sizes=sizes).headline
+    else:
+        assert tilewise.verify(*functions, sizes=sizes)

@@ -137,13 +137,12 @@ class Reference:
             name: one.to(self.device, copy=True) if isinstance(one, torch.Tensor) else one
             for name, one in inputs.items()
         }
-        with torch.no_grad():
-            before = {name: one._version for name, one in own.items() if isinstance(one, torch.Tensor)}
-            returned = as_tuple(self.function(*own.values()))
+        before = {name: one._version for name, one in own.items() if isinstance(one, torch.Tensor)}
+        returned = as_tuple(self.function(*own.values()))
         written = {name: own[name] for name, version in before.items() if own[name]._version != version}
         is_new = [isinstance(r, torch.Tensor) and all(r is not w for w in written.values()) for r in returned]
-        results = [one.cpu() if new else None for one, new in zip(returned, is_new, strict=True)]
-        return {name: one.cpu() for name, one in written.items()}, results
+        results = [one.detach().cpu() if new else None for one, new in zip(returned, is_new, strict=True)]
+        return {name: one.detach().cpu() for name, one in written.items()}, results
 
     def outputs(self, inputs: Mapping[str, Any]) -> list[torch.Tensor]:
         written, results = self(inputs)
