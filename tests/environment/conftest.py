@@ -30,7 +30,9 @@ def project(tmp_path):
     def run(command, stdin="", **files):
         for name, text in files.items():
             (tmp_path / f"{name}.py").write_text(f"from ops import *\n{textwrap.dedent(text)}", "utf-8")
-        environment = os.environ | {"PYTHONUTF8": "1", "CUDA_VISIBLE_DEVICES": ""}
+        # This run's own options are not for the project's pytest.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        environment |= {"PYTHONUTF8": "1", "CUDA_VISIBLE_DEVICES": ""}
         return subprocess.run(
             [sys.executable, "-m", *command.split()],
             cwd=tmp_path,

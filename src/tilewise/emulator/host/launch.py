@@ -76,7 +76,7 @@ def warn(diagnostic: Diagnostic, category: type[Warning] = KernelWarning) -> Non
         return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
-        ("tilewise.emulator", "triton.", "torch._dynamo")
+        ("tilewise.emulator", "triton.", "torch._dynamo", "contextlib")
     ):
         level, frame = level + 1, frame.f_back
     # `pytest.warns` rejects a plain UserWarning that holds anything but text.
