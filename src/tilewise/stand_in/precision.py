@@ -101,7 +101,7 @@ def call(
             floats = {torch.get_autocast_dtype("cuda")}
         elif name in _AUTOCAST_TO_FLOAT:
             floats = {torch.float32}
-        if name in _AUTOCAST_TO_HALF | _AUTOCAST_TO_FLOAT:
+        if name in _AUTOCAST_TO_HALF or name in _AUTOCAST_TO_FLOAT:
             args, kwargs = _cast((args, kwargs), *floats)
     if name not in _SUM_IN_FLOAT or len(floats) != 1 or (half := floats.pop()) not in _HALVES:
         return func(*args, **kwargs)

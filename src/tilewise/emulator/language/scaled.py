@@ -20,11 +20,6 @@ _E8M0 = np.array([0, *np.exp2(np.arange(-126.0, 128)), np.nan], np.float32)
 """A scale is the exponent of a bf16 whose other bits are zero."""
 
 
-def _transposed(x: tensor) -> tensor:
-    rank = len(x.shape)
-    return shapes.permute(x, *range(rank - 2), rank - 1, rank - 2)
-
-
 def _unpacked(x: tensor) -> tensor:
     """Each byte holds two numbers along the last axis, the first in its low half."""
     low = lanewise("cast", lambda bits: _E2M1[bits & 15], [x], dtypes.float32)
@@ -44,7 +39,7 @@ def _widened(name: str, x: tensor, scale: Any, format: str, k_pack: bool, to: dt
     if x.dtype not in (stored, dtypes.uint8 if stored.itemsize == 1 else dtypes.uint16):
         raise Refusal(f"{name} is {x.dtype}, which cannot hold {format}")
     if format == "e2m1":
-        x = _unpacked(x) if k_pack else _transposed(_unpacked(_transposed(x)))
+        x = _unpacked(x) if k_pack else shapes.trans(_unpacked(shapes.trans(x)))
     elif not k_pack:
         raise Refusal("only e2m1 can be packed along another axis than K")
     else:
@@ -79,5 +74,5 @@ def dot_scaled(
         raise Refusal(f"tl.dot_scaled multiplies two matrices into fp32, but got {a} and {b} for {out_dtype}")
     to = dtypes.float16 if "fp16" in (lhs_format, rhs_format) else dtypes.bfloat16
     a = _widened("lhs", a, lhs_scale, lhs_format, lhs_k_pack, to)
-    b = _widened("rhs", _transposed(b), rhs_scale, rhs_format, rhs_k_pack, to)
-    return dot(a, _transposed(b), acc)
+    b = _widened("rhs", shapes.trans(b), rhs_scale, rhs_format, rhs_k_pack, to)
+    return dot(a, shapes.trans(b), acc)
