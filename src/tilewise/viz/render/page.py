@@ -27,7 +27,7 @@ def _asset(name: str) -> str:
     return "\n".join(line for line in lines if line and not line.startswith(("//", "/*")))
 
 
-def _player() -> tuple[str, str]:
+def player() -> tuple[str, str]:
     """Returns the element's tag, and the script that defines it.
 
     The tag carries a digest of the script. So outputs that different releases saved into one notebook each
@@ -41,7 +41,7 @@ def _player() -> tuple[str, str]:
 
 def fragment(kind: str, view: View, wanted: Mapping[str, str], still: str, alt: str) -> str:
     """Returns a figure's element and its script. Raises ValueError if they pass MAX_BYTES."""
-    tag, script = _player()
+    tag, script = player()
     html = Template(_asset("figure.html")).substitute(
         tag=tag,
         kind=kind,

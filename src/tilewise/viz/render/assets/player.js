@@ -39,7 +39,8 @@ function paperBehind(node) {
 
 // A paint is a colour mixed with the page's text colour, so one drawing suits any theme.
 function painted(role, paint) {
-  if (!paint) return {};
+  // Frames can come from a stranger's code, and a colour such as url(…) would make a request.
+  if (!paint || !/^#[0-9a-f]{6}$/i.test(paint[0])) return {};
   const [colour, ink, opacity] = paint;
   const mix = `color-mix(in srgb,${colour},currentColor ${Math.round(100 * ink)}%)`;
   return { [role]: { 0: colour, 1: "currentColor" }[ink] ?? mix, ...(opacity < 1 && { [`${role}-opacity`]: opacity }) };
@@ -54,6 +55,7 @@ const outline = (fill, stroke, weight, dashed) => ({
 
 // Each takes the fields of its shape in scene.py, and gives the element that svg.py writes for it.
 const SHAPES = {
+  __proto__: null,
   rect: (box, fill, stroke, rx, ...line) => ["rect", { ...rectangle(box), rx, ...outline(fill, stroke, ...line) }],
   lines: (moves, ...style) => ["path", { d: `M${moves.map((move) => move.join(" ")).join("m")}`, ...outline(...style) }],
   text: (x, y, text, size, paint, anchor, bold, mono, angle) => ["text", {
