@@ -2,6 +2,7 @@
 PYTHON ?= python3
 # The book goes in $(OUTPUT)/_build/html.
 OUTPUT = .
+PORT = 8000
 
 PY = .venv/bin/python
 # tests/conftest.py puts the long files first, so xdist must keep its order.
@@ -9,10 +10,14 @@ PYTEST = $(PY) -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -
 REQUIREMENTS = requirements.txt pyproject.toml
 INSTALLED = .venv/installed.txt
 
-.PHONY: book slides test test-fast lint sync lab venv
+.PHONY: book serve slides test test-fast lint sync lab venv
 
 book: venv
 	$(PY) -m tilewise.publish.build --output "$(OUTPUT)"
+
+# Cells run in the page only when the book has an http address. This gives it one, on this machine alone.
+serve: venv
+	$(PY) -m tilewise.publish.runtime.serve --output "$(OUTPUT)" --port "$(PORT)"
 
 # The book's build makes the slides too. This makes them alone: `make slides CHAPTERS="1 4"`.
 slides: venv

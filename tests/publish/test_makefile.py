@@ -38,7 +38,7 @@ def make(pytestconfig, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("target", ["book", "slides", "test", "test-fast", "lint", "sync", "lab"])
+@pytest.mark.parametrize("target", ["book", "serve", "slides", "test", "test-fast", "lint", "sync", "lab"])
 def test_each_target_sets_up_once(make, target):
     first, second = make(target), make(target)
     assert "-m venv" in first

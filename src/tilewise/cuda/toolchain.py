@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilewise.core import cache
 from tilewise.errors import UnsupportedError
 
 NATIVE = Path(__file__).with_name("native")
@@ -157,8 +158,7 @@ def _native_digest() -> str:
 
 def _cache_root() -> Path:
     with contextlib.suppress(OSError, RuntimeError):
-        caches = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache")
-        root = Path(os.environ.get("TILEWISE_CACHE") or Path(caches, "tilewise").expanduser(), "cuda")
+        root = cache.folder("cuda")
         root.mkdir(parents=True, exist_ok=True)
         runs_programs = sys.platform != "linux" or not os.statvfs(root).f_flag & os.ST_NOEXEC
         if os.access(root, os.W_OK) and runs_programs:
