@@ -5,9 +5,11 @@ import runpy
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 TESTS = Path(__file__).parent
@@ -24,6 +26,7 @@ def pytest_addoption(parser):
         "--fast", action="store_true", help="no book, browser, toolchain, child Python or slow test"
     )
     parser.addoption("--book-output", metavar="FOLDER", help="keep the book that is tested in FOLDER/_build")
+    parser.addoption("--reuse-book", action="store_true", help="test the book that --book-output already has")
 
 
 def pytest_configure(config):
@@ -50,7 +53,11 @@ class PopenWithoutPython(subprocess.Popen):
 
 def is_slow(item):
     in_book = item.path.is_relative_to(TESTS / "book")
-    return in_book or "browser" in item.fixturenames or item.get_closest_marker("slow") is not None
+    return (
+        in_book
+        or not {"browser", "built"}.isdisjoint(item.fixturenames)
+        or item.get_closest_marker("slow") is not None
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -82,6 +89,40 @@ def interruptible():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture(scope="session")
+def environment():
+    """The variables that chapters run with: none of the user's settings, except the site's address."""
+    settings = {name for name in os.environ if name.startswith("TILEWISE_")} - {"TILEWISE_SITE"}
+    return {name: value for name, value in os.environ.items() if name not in settings}
+
+
+@pytest.fixture(scope="session")
+def built(environment, pytestconfig, tmp_path_factory):
+    """The `_build` folder of the real book. A run of pytest builds it anew, once for all its workers.
+
+    Each chapter ends with one more cell, kept out of the site, that runs the Python in its prose.
+    """
+    root, this_run = pytestconfig.rootpath, tmp_path_factory.getbasetemp()
+    if hasattr(pytestconfig, "workerinput"):
+        this_run = this_run.parent
+    output = pytestconfig.invocation_params.dir / (pytestconfig.getoption("book_output") or this_run / "book")
+    if pytestconfig.getoption("reuse_book") and (output / "_build/html/index.html").is_file():
+        return output / "_build"
+    failure = this_run / "book-failure.txt"
+    with FileLock(this_run / "book.lock"):
+        if not failure.exists():
+            failure.write_text("The book's build was stopped.", "utf-8")
+            last_cell = (root / "tests/book/last_cell.txt").read_text("utf-8")
+            options = ["--output", output, "--last-cell", last_cell]
+            command = [sys.executable, "-m", "tilewise.publish.build", *options]
+            result = subprocess.run(command, cwd=root, env=environment, capture_output=True, errors="replace")
+            log = f"The book did not build.\n{result.stdout[-2000:]}\n{result.stderr[-6000:]}"
+            failure.write_text(log if result.returncode else "", "utf-8")
+    if message := failure.read_text("utf-8"):
+        pytest.fail(message, pytrace=False)
+    return output / "_build"
 
 
 @pytest.fixture(scope="session")

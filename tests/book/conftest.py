@@ -1,12 +1,7 @@
-"""One build of the book, shared by every test here, so that each chapter is executed once."""
-
-import os
-import subprocess
-import sys
+"""The chapters and pages of the book that the `built` fixture builds, and a way to open them."""
 
 import pytest
 import yaml
-from filelock import FileLock
 
 from tilewise.publish.chapters import paired
 
@@ -27,38 +22,6 @@ def listed_pages(root):
 @pytest.fixture(scope="session")
 def root(pytestconfig):
     return pytestconfig.rootpath
-
-
-@pytest.fixture(scope="session")
-def environment():
-    """The variables that chapters run with: none of the user's settings, except the site's address."""
-    settings = {name for name in os.environ if name.startswith("TILEWISE_")} - {"TILEWISE_SITE"}
-    return {name: value for name, value in os.environ.items() if name not in settings}
-
-
-@pytest.fixture(scope="session")
-def built(root, environment, pytestconfig, tmp_path_factory):
-    """The `_build` folder of the real book. Every run of pytest builds it anew, once for all its workers.
-
-    Each chapter ends with one more cell, kept out of the site, that runs the Python in its prose.
-    """
-    this_run = tmp_path_factory.getbasetemp()
-    if hasattr(pytestconfig, "workerinput"):
-        this_run = this_run.parent
-    output = pytestconfig.invocation_params.dir / (pytestconfig.getoption("book_output") or this_run / "book")
-    failure = this_run / "book-failure.txt"
-    with FileLock(this_run / "book.lock"):
-        if not failure.exists():
-            failure.write_text("The book's build was stopped.", "utf-8")
-            last_cell = (root / "tests/book/last_cell.txt").read_text("utf-8")
-            options = ["--output", output, "--last-cell", last_cell]
-            command = [sys.executable, "-m", "tilewise.publish.build", *options]
-            result = subprocess.run(command, cwd=root, env=environment, capture_output=True, errors="replace")
-            log = f"The book did not build.\n{result.stdout[-2000:]}\n{result.stderr[-6000:]}"
-            failure.write_text(log if result.returncode else "", "utf-8")
-    if message := failure.read_text("utf-8"):
-        pytest.fail(message, pytrace=False)
-    return output / "_build"
 
 
 @pytest.fixture
