@@ -4,6 +4,8 @@ parts:
   - caption: Start
     chapters:
       - file: book/setup
+      - file: book/playground
+      - file: book/work
   - caption: Foundations
     numbered: 1
     chapters:
@@ -43,6 +45,7 @@ parts:
   - caption: For learners
     chapters:
       - file: book/glossary
+      - file: docs/learners/browser
       - file: docs/learners/colab
       - file: docs/learners/exercises
       - file: docs/learners/emulator
@@ -86,3 +89,4 @@ parts:
       - file: docs/reference/measurements
       - file: docs/reference/emulator-support
       - file: docs/reference/pto-instructions
+      - file: docs/reference/browser-storage

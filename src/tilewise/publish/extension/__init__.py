@@ -16,7 +16,7 @@ from tilewise.publish.build import LAST_CELL_VARIABLE
 from tilewise.publish.chapters import paired
 from tilewise.publish.chapters.excerpts import Excerpt
 from tilewise.publish.chapters.executed import EMULATOR_MARK
-from tilewise.publish.extension import buttons, glossary, instructors, passages, search
+from tilewise.publish.extension import buttons, glossary, instructors, passages, runnable, search
 
 _COLUMNS = 94
 """The longest line of code that fits a laptop's screen in the usual type."""
@@ -55,7 +55,7 @@ def _label_cells(app: Sphinx, doctree: nodes.document, page: str) -> None:
         if reference := cell["cell_metadata"].get("kernel"):
             kind, label = "kernel", Excerpt.parse(reference, page).file
         elif "exercise" in cell["cell_metadata"]:
-            kind, label = "exercise", "Your turn · edit this cell in the notebook"
+            kind, label = "exercise", "Your turn"
         elif code is not None and code.astext().startswith(EMULATOR_MARK):
             kind, label = "emulator", "Emulator cell · needs no GPU"
         else:
@@ -89,6 +89,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     passages.connect(app)
     search.connect(app)
     glossary.connect(app)
+    runnable.connect(app)
     app.connect("builder-inited", _add_static_files)
     app.connect("env-get-outdated", _every_page_is_outdated)
     app.connect("source-read", _append_last_cell)

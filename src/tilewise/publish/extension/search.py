@@ -51,10 +51,15 @@ def _heading(node: nodes.Element) -> tuple[str, str] | None:
     return None
 
 
+def numbered_title(app: Sphinx, page: str) -> str:
+    """Returns a page's title as the contents show it: `2. Masks and tails`."""
+    title = app.env.titles[page].astext()
+    number = app.env.toc_secnumbers.get(page, {}).get("")
+    return f"{number[0]}. {title}" if number else title
+
+
 def _collect(index: dict[str, list[Topic]], app: Sphinx, doctree: nodes.document, page: str) -> None:
-    url, title = app.builder.get_target_uri(page), app.env.titles[page].astext()
-    if number := app.env.toc_secnumbers.get(page, {}).get(""):
-        title = f"{number[0]}. {title}"
+    url, title = app.builder.get_target_uri(page), numbered_title(app, page)
     topics = index[page] = []
 
     def visit(node: nodes.Element, topic: Topic | None) -> None:

@@ -8,7 +8,7 @@ function saveNotebook(name, text) {
 }
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest?.('.run-chapter a[href$=".ipynb"][download]');
+  const link = event.target.closest?.(':is(.run-chapter, .cell-note) a[href$=".ipynb"][download]');
   if (!link || location.protocol !== "file:") return;
   event.preventDefault();
   const script = document.createElement("script");
