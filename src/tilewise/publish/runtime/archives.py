@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,14 @@ Files = dict[str, bytes]
 _STANDARD_LIBRARY = f"/lib/python{packages.PYTHON_VERSION.replace('.', '')}.zip"
 _SITE_PACKAGES = f"/lib/python{packages.PYTHON_VERSION}/site-packages"
 _NOT_IN_THE_PAGE = ("publish/", "cuda/native/")
+_LITTLE_USED = (
+    "tilewise/cuda/",
+    "tilewise/tilelang/",
+    "tilewise/grading/",
+    "tilewise/kernels/",
+    "tilewise/judge/exercises/",
+)
+"""A page imports few of these modules, so their bytecode is not worth its download."""
 _ONLY_FOR_DEVELOPERS = {"tests", "f2py", "include", "_examples", "_pyinstaller", "licenses"}
 
 
@@ -32,7 +41,8 @@ def _write_others(folder: Path) -> None:
         library = {name: archive.read(name) for name in archive.namelist()}
     files["python_stdlib.zip"] = _zip(bytecode.in_place_of_sources(library, _STANDARD_LIBRARY))
     wheels = _read(packages.site_packages(), _is_needed_to_run)
-    files["wheels.zip"] = _zip(bytecode.in_place_of_sources(wheels, _SITE_PACKAGES))
+    # A browser cannot read xz, which is a third smaller. Python can, and it is running by the time of these.
+    files["wheels.zip.xz"] = lzma.compress(_zip(bytecode.in_place_of_sources(wheels, _SITE_PACKAGES)))
     for name, data in files.items():
         (folder / name).write_bytes(_gzip(data))
 
@@ -49,7 +59,8 @@ def _tilewise() -> Files:
         for place, folder in places.items()
         for name, data in _read(folder, lambda path: not path.as_posix().startswith(_NOT_IN_THE_PAGE)).items()
     }
-    return bytecode.beside_sources(files, _SITE_PACKAGES)
+    compiled = {name: data for name, data in files.items() if not name.startswith(_LITTLE_USED)}
+    return files | bytecode.beside_sources(compiled, _SITE_PACKAGES)
 
 
 def _read(folder: Path, wanted: Callable[[Path], bool]) -> Files:

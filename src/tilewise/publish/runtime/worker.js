@@ -24,10 +24,11 @@ async function startPython(files) {
   files["pyodide.asm.wasm"] = new Blob([files["pyodide.asm.wasm"]], { type: "application/wasm" });
   const [{ loadPyodide }, engine] = await Promise.all([load("pyodide.mjs"), load("pyodide.asm.mjs")]);
   const pyodide = await loadPyodide({ indexURL: HOME, createPyodideModule: engine.default, stdin: () => null });
-  const extractDir = pyodide.runPython("__import__('site').getsitepackages()[0]");
-  for (const name of ["wheels.zip", "tilewise.zip"]) {
-    pyodide.unpackArchive(await files[name].arrayBuffer(), "zip", { extractDir });
-  }
+  const extractDir = pyodide.pyimport("site").getsitepackages()[0];
+  const bytes = async (name) => new Uint8Array(await files[name].arrayBuffer());
+  const wheels = pyodide.pyimport("lzma").decompress(pyodide.toPy(await bytes("wheels.zip.xz")));
+  for (const archive of [wheels.toJs(), await bytes("tilewise.zip")]) pyodide.unpackArchive(archive, "zip", { extractDir });
+  wheels.destroy();
   const browser = pyodide.pyimport("tilewise.browser");
   browser.start();
   return browser;
