@@ -7,20 +7,21 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from tilewise.core import narrow_floats
 
 TRITON_MAX_TENSOR_NUMEL = 2**20
 
 # name: (NumPy type, mantissa bits, exponent bias). NumPy has no fp8e4b15, so it only has a size here.
 _FLOATS: dict[str, tuple[Any, int, int]] = {
     "fp8e4b15": (np.uint8, 3, 15),
-    "fp8e4nv": (ml_dtypes.float8_e4m3fn, 3, 7),
-    "fp8e4b8": (ml_dtypes.float8_e4m3fnuz, 3, 8),
-    "fp8e5": (ml_dtypes.float8_e5m2, 2, 15),
-    "fp8e5b16": (ml_dtypes.float8_e5m2fnuz, 2, 16),
+    "fp8e4nv": (narrow_floats.DTYPES["float8_e4m3fn"], 3, 7),
+    "fp8e4b8": (narrow_floats.DTYPES["float8_e4m3fnuz"], 3, 8),
+    "fp8e5": (narrow_floats.DTYPES["float8_e5m2"], 2, 15),
+    "fp8e5b16": (narrow_floats.DTYPES["float8_e5m2fnuz"], 2, 16),
     "fp16": (np.float16, 10, 15),
-    "bf16": (ml_dtypes.bfloat16, 7, 127),
+    "bf16": (narrow_floats.DTYPES["bfloat16"], 7, 127),
     "fp32": (np.float32, 23, 127),
     "fp64": (np.float64, 52, 1023),
 }

@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+
+from tilewise.core import narrow_floats
 
 Array = NDArray[Any]
 LaneFunction = Callable[..., Any]
@@ -61,7 +62,8 @@ def multiply_high(a: Array, b: Array) -> Array:
 
 def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     wide = np.longdouble if a.dtype == np.float64 else np.float64
-    return (a.astype(wide) * b.astype(wide) + c.astype(wide)).astype(a.dtype)
+    x, y, z = (narrow_floats.astype(one, wide) for one in (a, b, c))
+    return narrow_floats.astype(x * y + z, a.dtype)
 
 
 def from_math(function: Callable[[float], float]) -> LaneFunction:
@@ -101,13 +103,14 @@ def erf(x: Array) -> Array:
 
 @functools.cache
 def _widening_table(dtype: np.dtype[Any]) -> Array:
-    return np.arange(1 << 8 * dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype).astype(np.float32)
+    every_value = np.arange(1 << 8 * dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+    return narrow_floats.astype(every_value, np.float32)
 
 
 def widen(x: Array) -> Array:
     """Returns a narrow float as fp32. A table beats NumPy's own conversion of fp16 and fp8."""
-    if x.dtype == ml_dtypes.bfloat16:
-        return x.astype(np.float32)
+    if x.dtype == narrow_floats.DTYPES["bfloat16"]:
+        return narrow_floats.astype(x, np.float32)
     return _widening_table(x.dtype).take(bits_of(x), mode="wrap")
 
 
@@ -115,7 +118,7 @@ def convert(x: Array, to: np.dtype[Any], toward_zero: bool = False) -> Array:
     if x.dtype == to:
         return x
     if is_integer(x.dtype):
-        return x.astype(to)
+        return narrow_floats.astype(x, to)
     if x.itemsize < 4:
         x = widen(x)
     if to == np.bool_:
@@ -123,11 +126,11 @@ def convert(x: Array, to: np.dtype[Any], toward_zero: bool = False) -> Array:
     if is_integer(to):
         return _saturate_to_integer(x, to)
     if to.itemsize == 1:
-        largest = float(ml_dtypes.finfo(to).max)
+        largest = float(narrow_floats.finfo(to).max)
         x = np.clip(x, -largest, largest)
-    rounded = x.astype(to, copy=False)
+    rounded = narrow_floats.astype(x, to, copy=False)
     if toward_zero:
-        too_large = np.abs(rounded.astype(x.dtype)) > np.abs(x)
+        too_large = np.abs(narrow_floats.astype(rounded, x.dtype)) > np.abs(x)
         rounded = (bits_of(rounded) - too_large).view(to)
     return rounded
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.pto.hardware import DTYPES, CmpMode, RoundMode, SaturationMode
 from tilewise.pto.records import Array
 
@@ -43,15 +44,16 @@ def convert(
         if saturation == SaturationMode.ON:
             whole = np.clip(whole, np.iinfo(dtype).min, np.iinfo(dtype).max)
         return np.mod(whole, 2.0**32).astype(np.int64).astype(dtype)
-    nearest = exact.astype(dtype)
+    nearest = narrow_floats.astype(exact, dtype)
     if mode in (RoundMode.CAST_NONE, RoundMode.CAST_RINT):
         return nearest
     # A float's neighbours are one step away in its bits, so find the two that the value lies between.
     bits = nearest.view(f"u{dtype.itemsize}")
-    inner = bits - (np.abs(nearest.astype(np.float64)) > np.abs(exact))
-    low, high = (np.abs(one.view(dtype).astype(np.float64)) for one in (inner, inner + 1))
+    inner = bits - (np.abs(narrow_floats.astype(nearest, np.float64)) > np.abs(exact))
+    low, high = (np.abs(narrow_floats.astype(one.view(dtype), np.float64)) for one in (inner, inner + 1))
     outwards = {
-        RoundMode.CAST_ROUND: (np.abs(exact) - low >= high - np.abs(exact)) | np.isinf(nearest),
+        RoundMode.CAST_ROUND: (np.abs(exact) - low >= high - np.abs(exact))
+        | np.isinf(narrow_floats.unpacked(nearest)),
         RoundMode.CAST_FLOOR: exact < 0,
         RoundMode.CAST_CEIL: exact > 0,
         RoundMode.CAST_TRUNC: False,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.errors import Diagnostic, KernelFault
 from tilewise.pto.context import on_core
 from tilewise.pto.hardware import DTYPES, Target
@@ -58,12 +59,15 @@ class _Core:
                 inputs.append(values)
                 piece = max(piece, own)
             elif operand.role == "scalar":
-                inputs.append(np.array(_to_float(given)).astype(scalar_dtype))
+                inputs.append(narrow_floats.astype(np.array(_to_float(given)), scalar_dtype))
             elif not operand.buffer:
                 inputs.append(given)
+        inputs = [narrow_floats.unpacked(one) if isinstance(one, np.ndarray) else one for one in inputs]
         result = row.function(*inputs, **({"to": dst.dtype} if row.name == "TCVT" else {}))
         rows, cols = result.shape if row.rule in ("reduce", "compare") else dst.valid
-        result = np.broadcast_to(np.atleast_2d(result)[:rows, :cols].astype(dtype), (rows, cols))
+        result = np.broadcast_to(
+            narrow_floats.astype(np.atleast_2d(result)[:rows, :cols], dtype), (rows, cols)
+        )
         if isinstance(dst, Window):
             dst.of(self.memory[dst.name])[...] = result.reshape(dst.shape)
         for place in step.writes:
@@ -175,5 +179,5 @@ def execute(
             if step.key:
                 piece, values = core.run(step)
                 is_kept = at < MAX_KEPT_STEPS and values.size <= MAX_KEPT_ELEMENTS
-                results[at] = piece, values if is_kept else None
+                results[at] = piece, narrow_floats.unpacked(values) if is_kept else None
     return results

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from tilewise.core import narrow_floats
 
 KIB = 1024
 ALIGNMENT = 32
@@ -96,7 +97,7 @@ class SaturationMode(enum.StrEnum):
 DTYPES: Mapping[str, np.dtype[Any]] = {
     "half": np.dtype(np.float16),
     "float": np.dtype(np.float32),
-    "bfloat16_t": np.dtype(ml_dtypes.bfloat16),
+    "bfloat16_t": narrow_floats.DTYPES["bfloat16"],
     "int8_t": np.dtype(np.int8),
     "uint8_t": np.dtype(np.uint8),
     "int16_t": np.dtype(np.int16),
@@ -106,7 +107,9 @@ DTYPES: Mapping[str, np.dtype[Any]] = {
 }
 """By their names in C++, which is how the rest of the machine knows them."""
 
-_NAMES = {dtype.name: name for name, dtype in DTYPES.items()} | {name: name for name in DTYPES}
+_NAMES = {narrow_floats.name_of(dtype): name for name, dtype in DTYPES.items()} | {
+    name: name for name in DTYPES
+}
 
 
 def dtype_name(dtype: Any) -> str:

@@ -72,7 +72,7 @@ class Window:
 
     def of(self, flat: Array) -> Array:
         """Returns a view of its elements in an array that has one entry for each element of the tensor."""
-        strides = [step * flat.itemsize for step in self.strides]
+        strides = [step * flat.itemsize * (n > 1) for n, step in zip(self.shape, self.strides, strict=True)]
         return np.ndarray(
             self.shape, flat.dtype, flat.view(np.uint8).data, self.start * flat.itemsize, strides
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator.engine import atomics, diagnoses, unwritten
 from tilewise.emulator.engine.lanes import with_marks
 from tilewise.emulator.engine.layout import LaneLayout
@@ -169,7 +170,11 @@ def _check_collisions(site: AccessSite, layout: LaneLayout, overwritten: Array) 
 
 def _without_reads(site: AccessSite, layout: LaneLayout, operand: Value) -> LaneLayout:
     """Masks the lanes that add 0 only to read their element."""
-    if site.op.attrs["role"] != "ticket" or not watched(site) or (adds := dense(operand) != 0).all():
+    if (
+        site.op.attrs["role"] != "ticket"
+        or not watched(site)
+        or (adds := narrow_floats.unpacked(dense(operand)) != 0).all()
+    ):
         return layout
     live = layout.to_block(layout.live(np.ones(layout.offsets().shape, np.bool_)), False)
     return LaneLayout(site.offsets, live & adds, site.full_shape, layout.size)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import numerics, wording
 from tilewise.emulator.engine.lanes import joint_marks
 from tilewise.emulator.engine.state import LaunchState
@@ -49,12 +50,14 @@ def fold(run: LaunchState, op: Op, frame: BatchFrame, value: Value) -> Value:
     function, axis, (array,) = op.attrs["function"], op.attrs["axis"] + 1, _full_size(op, [value])
     if array.itemsize < 4 and not numerics.is_integer(array.dtype):
         # NumPy would add narrow floats in fp32, and hide the rounding that a GPU does at every step.
-        return reduce(run, op, frame, value, combine=lambda a, b: [function(a, b)])[0]
+        rounding = narrow_floats.computing(function, array.dtype)
+        return reduce(run, op, frame, value, combine=lambda a, b: [rounding(a, b)])[0]
     return _marked([function.reduce(array, axis, array.dtype)], [value], lambda marks: marks.max(axis))[0]
 
 
 def arg_reduce(run: LaunchState, op: Op, frame: BatchFrame, value: Value) -> list[Value]:
     axis, largest, (array,) = op.attrs["axis"] + 1, op.attrs["largest"], _full_size(op, [value])
+    dtype, array = array.dtype, narrow_floats.unpacked(array)
     if numerics.is_integer(array.dtype) or not np.isnan(array).any():
         at = (np.argmax if largest else np.argmin)(array, axis, keepdims=True)
         results = [np.take_along_axis(array, at, axis).squeeze(axis), at.squeeze(axis).astype(np.int32)]
@@ -65,6 +68,7 @@ def arg_reduce(run: LaunchState, op: Op, frame: BatchFrame, value: Value) -> lis
             return [np.where(left, a, b), np.where(left, i, j)]
 
         results = _tree_reduce([array, np.indices(array.shape, np.int32)[axis]], axis, better)
+    results[0] = narrow_floats.astype(results[0], dtype, copy=False)
     return _marked(results, [value], lambda marks: marks.max(axis))
 
 
@@ -81,7 +85,7 @@ def scan(run: LaunchState, op: Op, frame: BatchFrame, *values: Value, combine: C
 
 def accumulate(run: LaunchState, op: Op, frame: BatchFrame, value: Value) -> Value:
     axis, (array,) = op.attrs["axis"] + 1, _full_size(op, [value])
-    result = op.attrs["function"].accumulate(array, axis, array.dtype)
+    result = narrow_floats.accumulate(op.attrs["function"], array, axis)
     return _marked([result], [value], lambda marks: np.maximum.accumulate(marks, axis))[0]
 
 
@@ -92,7 +96,7 @@ def map_lanes(run: LaunchState, op: Op, frame: BatchFrame, *values: Value, combi
 def sort(run: LaunchState, op: Op, frame: BatchFrame, value: Value) -> Value:
     (array,) = _full_size(op, [value])
     narrow = array.itemsize < 4 and not numerics.is_integer(array.dtype)
-    ordered = np.sort(numerics.widen(array)).astype(array.dtype) if narrow else np.sort(array)
+    ordered = narrow_floats.astype(np.sort(numerics.widen(array)), array.dtype) if narrow else np.sort(array)
     result = (ordered[..., ::-1] if op.attrs["descending"] else ordered)[..., : op.attrs["shape"][-1]]
     return _marked([result], [value], lambda marks: marks.max(-1, keepdims=True))[0]
 
@@ -117,7 +121,7 @@ def histogram(run: LaunchState, op: Op, frame: BatchFrame, value: Value, mask: V
     array = array.astype(np.int64)
     counted = live & (array >= 0) & (array < bins)
     keys = (np.arange(len(array))[:, None] * bins + array)[counted]
-    result = np.bincount(keys, minlength=len(array) * bins).reshape(-1, bins).astype(np.int32)
+    result = np.bincount(keys.astype(np.intp), minlength=len(array) * bins).reshape(-1, bins).astype(np.int32)
     return _marked([result], [value, mask], lambda marks: (marks * live).max(1, keepdims=True))[0]
 
 

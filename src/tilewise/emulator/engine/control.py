@@ -214,7 +214,7 @@ def _scalar_function(run: LaunchState, op: Op, frame: BatchFrame) -> blocks.Comb
         values.update(zip(region.params, (array.reshape(count) for array in arrays), strict=True))
         flops, by_kind = run.counts["flops"], run.work.arithmetic.copy() if run.work else None
         try:
-            next(execute(run, region, BatchFrame(np.arange(count), values)))
+            next(execute(run, region, BatchFrame(np.arange(count, dtype=np.int64), values)))
         except StopIteration as finished:
             results = finished.value[1]
         sharing = len(frame.programs) // shape[0] - 1

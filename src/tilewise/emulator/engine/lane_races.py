@@ -57,7 +57,8 @@ class LaneRaceDetector:
         if self._barriers is None:
             self._barriers = np.zeros((2, self._programs), np.int64)
         shape = op.attrs["shape"]
-        lanes = np.arange(math.prod(shape)).reshape(1, *shape) + self._every_lane * op.attrs["shared"]
+        lanes = np.arange(math.prod(shape), dtype=np.int64).reshape(1, *shape)
+        lanes += self._every_lane * op.attrs["shared"]
         if against_loads:
             # A warp's load is over before its store starts.
             lanes &= -WARP_LANES

@@ -152,7 +152,7 @@ def rearrange(run: LaunchState, op: Op, frame: BatchFrame, *values: Value) -> Va
 def arange(run: LaunchState, op: Op, frame: BatchFrame) -> Value:
     start, (length,) = op.attrs["start"], op.attrs["shape"]
     ramps = ((1, length) if length > 1 else (0, 1),)
-    return Affine(np.full((1, 1), start), ramps, np.dtype(np.int32), start, start + length - 1)
+    return Affine(np.full((1, 1), start, np.int64), ramps, np.dtype(np.int32), start, start + length - 1)
 
 
 def program_id(run: LaunchState, op: Op, frame: BatchFrame) -> Value:

@@ -16,6 +16,9 @@ from tilewise.emulator.engine.values import Affine, ramp
 from tilewise.emulator.ir import Shape
 from tilewise.emulator.numerics import Array
 
+MAX_VIEW_BYTES = np.iinfo(np.intp).max
+"""NumPy refuses a larger view, even one whose rows overlap. In a browser this is only 2 GiB."""
+
 
 class LaneLayout:
     """The windows of one access. `shape` has the program axis first; `size` is the array's length."""
@@ -57,7 +60,7 @@ class LaneLayout:
                 )
                 if used.size and (length := int(used[-1] - used[0]) + 1) < lengths[axis]:
                     self._crop[axis], lengths[axis] = slice(used[0], used[-1] + 1), length
-                    base, mask = base + step * used[0], mask[(slice(None),) * axis + (self._crop[axis],)]
+                    base, mask = base + step * int(used[0]), mask[(slice(None),) * axis + (self._crop[axis],)]
                     self.cropped = True
         return base, None if self.cropped and mask.all() else mask
 
@@ -89,7 +92,9 @@ class LaneLayout:
 
     def offsets(self, windows: Any = ...) -> Array:
         """Returns each lane's offset, laid out, for the chosen windows or for all."""
-        starts = self.starts[windows]
+        return self._lanes_at(self.starts[windows])
+
+    def _lanes_at(self, starts: Array) -> Array:
         return starts.reshape(starts.shape + (1,) * len(self._window)) + ramp(self._ramps, INT64)
 
     def spans(self) -> tuple[Array, Array, Array]:
@@ -106,24 +111,40 @@ class LaneLayout:
             live.sum(1),
         )
 
-    def _windows(self, array: Array) -> Array:
-        """Returns a view in which row `start + self._back` is the window at `start`."""
-        item = array.itemsize
-        strides = (item, *(step * item for step, _ in self._ramps))
-        return np.ndarray(
-            (self.size - self._span + 1, *self._window), array.dtype, array, -self._back * item, strides
-        )
+    def _windows(self, array: Array, starts: Array) -> tuple[Array, Array]:
+        """Returns a view of the array, and the index that picks from it the windows at `starts`."""
+        item, first, pitch, rows = array.itemsize, -self._back, 1, self.size - self._span + 1
+        max_rows, index = MAX_VIEW_BYTES // (item * math.prod(self._window)), starts + self._back
+        if rows > max_rows:
+            # The starts are mostly evenly spaced, so most rows can be left out.
+            first = int(starts.min())
+            pitch = int(np.gcd.reduce(starts - first, axis=None)) or 1
+            index = (starts - first) // pitch
+            if (rows := int(index.max()) + 1) > max_rows:
+                return array, self._lanes_at(starts)
+        strides = (pitch * item, *(step * item * (length > 1) for step, length in self._ramps))
+        return np.ndarray((rows, *self._window), array.dtype, array, first * item, strides), index
+
+    def _read_windows(self, array: Array, starts: Array) -> Array:
+        view, index = self._windows(array, starts)
+        return view[index]
+
+    def _write_windows(self, array: Array, starts: Array, values: Array) -> None:
+        view, index = self._windows(array, starts)
+        view[index] = values
 
     def read(self, array: Array) -> Array:
         """Returns the elements, laid out. Masked lanes, and lanes outside the array, hold anything."""
         if self._edge is None:
-            return self._windows(array)[self.starts + self._back] if self._window else array.take(self.starts)
+            return (
+                self._read_windows(array, self.starts) if self._window else array.take(_as_index(self.starts))
+            )
         if self._span > self.size:
             out = np.zeros(self.starts.shape + self._window, array.dtype)
         else:
-            out = self._windows(array)[np.where(self._edge, 0, self.starts + self._back)]
+            out = self._read_windows(array, np.where(self._edge, -self._back, self.starts))
         if self.size and self._edge_lanes[1].any():
-            out[self._edge] = array.take(self._edge_lanes[0], mode="clip")
+            out[self._edge] = array.take(_as_index(self._edge_lanes[0]), mode="clip")
         return out
 
     @functools.cached_property
@@ -159,12 +180,12 @@ class LaneLayout:
     def write(self, array: Array, laid: Array) -> None:
         """Writes the live lanes, all of which must be inside the array."""
         if self.mask is None:
-            self._windows(array)[self.starts + self._back] = laid
+            self._write_windows(array, self.starts, laid)
             return
         full, partial, live, offsets = self._write_plan
         values = self._full_size(laid)
         if full.any():
-            self._windows(array)[self.starts[full] + self._back] = values[full]
+            self._write_windows(array, self.starts[full], values[full])
         array[offsets] = values[partial][live]
 
     def lanes_differ(self) -> bool:
@@ -184,6 +205,11 @@ class LaneLayout:
         return len(self.starts) == 1 or int(np.diff(self.starts.ravel()).min()) >= self._span
 
 
+def _as_index(offsets: Array) -> Array:
+    """On a 32-bit machine, offsets that are outside every array may wrap."""
+    return offsets.astype(np.intp, copy=False)
+
+
 def _split(offsets: Affine | Array, shape: Shape) -> tuple[Array, dict[int, int]]:
     """Returns the windows' starts, and the step along each window axis."""
     if not isinstance(offsets, Affine):
@@ -193,5 +219,7 @@ def _split(offsets: Affine | Array, shape: Shape) -> tuple[Array, dict[int, int]
         if step and base.shape[axis] == 1:
             steps[axis] = step
         elif step:
-            base = base + (np.arange(shape[axis]) * step).reshape((-1,) + (1,) * (len(shape) - axis - 1))
+            base = base + (np.arange(shape[axis], dtype=INT64) * step).reshape(
+                (-1,) + (1,) * (len(shape) - axis - 1)
+            )
     return base, steps

@@ -54,7 +54,9 @@ class View:
         for step, length in sorted(zip(self.buffer.strides, self.buffer.shape, strict=True)):
             if length > 1 and step > reach and self.bits.size:
                 own = np.zeros(self.bits.size, np.bool_)
-                np.lib.stride_tricks.as_strided(own, self.buffer.shape, self.buffer.strides)[...] = True
+                axes = zip(self.buffer.shape, self.buffer.strides, strict=True)
+                shape = [length if step else 1 for length, step in axes]  # An expanded view may be huge.
+                np.lib.stride_tricks.as_strided(own, shape, self.buffer.strides)[...] = True
                 return own
             reach += (length - 1) * step
         return None
@@ -83,8 +85,8 @@ class Memory:
         return group
 
     def addresses(self, views: int | Array, offsets: Array) -> Array:
-        starts = np.array([view.address for view in self.views])
-        sizes = np.array([view.bits.itemsize for view in self.views])
+        starts = np.array([view.address for view in self.views], np.int64)
+        sizes = np.array([view.bits.itemsize for view in self.views], np.int64)
         return starts[views] + offsets * sizes[views]
 
     def retype(self, number: int, dtype: dtypes.dtype) -> int:
@@ -103,7 +105,7 @@ class Memory:
         return self._retyped[key]
 
     def offsets_in(self, views: int | Array, addresses: Array) -> Array:
-        sizes = np.array([view.bits.itemsize for view in self.views])
+        sizes = np.array([view.bits.itemsize for view in self.views], np.int64)
         return (addresses - self.addresses(views, np.array(0))) // sizes[views]
 
     def resolve(self, address: int, dtype: dtypes.dtype) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tilewise import trace
+from tilewise.core import narrow_floats
 from tilewise.emulator.engine.memory import Memory
 from tilewise.emulator.engine.plan import Plan
 from tilewise.emulator.engine.values import (
@@ -87,4 +88,5 @@ class TraceRecorder:
             buffer, value = self._memory.views[view].buffer.name, value.offsets
         undefined = None if marks is None else one_program(self._plan.undefined(marks) > 0, row, static.shape)
         undefined = undefined if undefined is not None and undefined.any() else None
-        return trace.Value(name, static.dtype.name, one_program(value, row, static.shape), buffer, undefined)
+        data = narrow_floats.unpacked(one_program(value, row, static.shape))
+        return trace.Value(name, static.dtype.name, data, buffer, undefined)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import numerics, wording
 from tilewise.emulator.engine.state import LaunchState
 from tilewise.emulator.engine.values import (
@@ -37,7 +38,7 @@ def _text(run: LaunchState, op: Op, value: Value, row: int, shape: tuple[int, ..
     data = one_program(value, row, shape)
     if op.attrs["hex"] or pointer:
         return np.array2string(numerics.bits_of(data), formatter={"int": hex})
-    return str(data)
+    return str(narrow_floats.unpacked(data))
 
 
 def _data(run: LaunchState, value: Value, row: int, shape: tuple[int, ...]) -> object:
@@ -45,7 +46,7 @@ def _data(run: LaunchState, value: Value, row: int, shape: tuple[int, ...]) -> o
     if type(value) is PointerValue:
         view = value.view if type(value.view) is int else one_program(value.view, row, shape).flat[0]
         return f"{run.memory.views[view].buffer.name} + {one_program(value.offsets, row, shape)}"
-    return one_program(value, row, shape)[()]
+    return narrow_floats.unpacked(one_program(value, row, shape))[()]
 
 
 def device_print(run: LaunchState, op: Op, frame: BatchFrame, *values: Value) -> None:

@@ -77,7 +77,7 @@ class Sampler:
     def _spread(self, first: int, size: int, cost: float) -> Iterator[range]:
         last = self._total - 1
         groups = max(8, int(self._sampling.budget * 2 / 3 / cost / size))
-        edges = np.unique(np.linspace(first, last, groups + 1).astype(int)).tolist()
+        edges = np.unique(np.linspace(first, last, groups + 1).astype(np.int64)).tolist()
         numbers = random.Random(0)
         for start, stop in itertools.pairwise(edges):
             length = min(size, stop - start)

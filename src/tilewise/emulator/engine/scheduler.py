@@ -32,7 +32,7 @@ def run_grid(run: LaunchState, sampler: Sampler | None = None) -> None:
     with np.errstate(all="ignore"):
         in_order = (range(first, min(first + batch, total)) for first in range(0, total, batch))
         for chosen in sampler.batches(batch) if sampler else in_order:
-            first, programs = chosen.start, np.arange(chosen.start, chosen.stop)
+            first, programs = chosen.start, np.arange(chosen.start, chosen.stop, dtype=np.int64)
             run.counts["programs"] += len(programs)
             steps = execute(run, run.plan.body, BatchFrame(programs, dict(given)))
             try:

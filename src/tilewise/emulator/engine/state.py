@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from tilewise import trace
+from tilewise.core import narrow_floats
 from tilewise.emulator.engine.lane_races import LaneRaceDetector
 from tilewise.emulator.engine.layout import LaneLayout
 from tilewise.emulator.engine.memory import Memory, View
@@ -56,7 +57,9 @@ class LaunchState:
         return programs if len(self.grid) == 1 else programs // math.prod(self.grid[:axis]) % self.grid[axis]
 
     def pid(self, program: int) -> tuple[int, ...]:
-        return tuple(int(self.program_ids(np.array([program]), axis)[0]) for axis in range(len(self.grid)))
+        return tuple(
+            int(self.program_ids(np.array([program], np.int64), axis)[0]) for axis in range(len(self.grid))
+        )
 
     def name(self, program: int) -> str:
         pid = self.pid(program)
@@ -98,7 +101,7 @@ class AccessSite:
             self.view.buffer.name,
             one_program(self.offsets, row, self.shape),
             mask,
-            None if values is None else one_program(values, row, self.shape),
+            None if values is None else narrow_floats.unpacked(one_program(values, row, self.shape)),
         )
 
     def record(self, values: Array | None, layout: LaneLayout | None = None) -> None:

@@ -78,7 +78,9 @@ class BatchFrame:
 def ramp(ramps: tuple[tuple[int, int], ...], dtype: np.dtype[Any]) -> Array:
     total = np.zeros((1,) * len(ramps), np.int64)
     for axis, (step, length) in enumerate(ramps):
-        total = total + (np.arange(length) * step).reshape((-1,) + (1,) * (len(ramps) - axis - 1))
+        total = total + (np.arange(length, dtype=np.int64) * step).reshape(
+            (-1,) + (1,) * (len(ramps) - axis - 1)
+        )
     return total.astype(dtype)
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import dtypes
 from tilewise.emulator.engine.plan import Plan
 from tilewise.emulator.numerics import Array
@@ -38,7 +38,7 @@ def is_repeatable(plan: Plan) -> bool:
 def tolerance(plans: Sequence[Plan]) -> float:
     """Returns the share of a tensor's largest value that rounding can explain, or 0 with no floats."""
     floats = {dtype.numpy for plan in plans for dtype in plan.dtypes if dtype.is_floating()}
-    steps = [float(ml_dtypes.finfo(dtype).eps) for dtype in floats]
+    steps = [float(narrow_floats.finfo(dtype).eps) for dtype in floats]
     steps += [_TF32_STEP for plan in plans for op in plan.body.walk() if op.attrs.get("tf32")]
     return min(max(8 * max(steps), _LEAST_TOLERANCE), _MOST_TOLERANCE) if steps else 0.0
 
@@ -47,14 +47,14 @@ def _sum_error(plan: Plan, terms: float) -> float:
     """Returns the error of a sum of so many terms of size 1, in the narrowest float that the kernel adds."""
     sums = (op for op in plan.body.walk() if op.kind in _COMBINES_LANES or op.attrs.get("name") == "+")
     types = {plan.dtypes[op.results[0]] for op in sums}
-    step = max((float(ml_dtypes.finfo(one.numpy).eps) for one in types if one.is_floating()), default=0)
+    step = max((float(narrow_floats.finfo(one.numpy).eps) for one in types if one.is_floating()), default=0)
     return max(_FP32_STEP * terms, 2 * step * math.sqrt(terms))
 
 
 def numbers(bits: Array, dtype: dtypes.dtype) -> Array:
     """Returns a tensor's bits as numbers that NumPy can compute with."""
     values = bits.view(dtype.numpy)
-    return values.astype(np.float64) if dtype.is_floating() else values
+    return narrow_floats.astype(values, np.float64) if dtype.is_floating() else values
 
 
 def largest(values: Array) -> float:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tilewise import trace
-from tilewise.core import stand_in
+from tilewise.core import narrow_floats, stand_in
 from tilewise.core.checks import active_checks, setting
 from tilewise.core.emulation import TRACES, is_tracing, totals, untraced
 from tilewise.core.unwritten import was_filled
@@ -116,7 +116,7 @@ def _values(
             values[slot] = PointerValue(memory.add(view), np.array([start_of(one.value)], np.int64))
         else:
             with np.errstate(over="ignore"):
-                values[slot] = np.array([one.value]).astype(one.dtype.numpy)
+                values[slot] = narrow_floats.astype(np.array([one.value]), one.dtype.numpy)
     for view in memory.views:
         view.touches = view.touches.union(*(other.touches for other in memory.overlapping(view)))
     return values

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import dtypes
 from tilewise.emulator.engine.memory import View, span_of
 from tilewise.emulator.frontend.names import normalize
 from tilewise.emulator.numerics import Array
 from tilewise.trace import Buffer
 
-_BY_NAME = {numpy.name: dtype for numpy, dtype in dtypes.FROM_NUMPY.items()}
+_BY_NAME = {narrow_floats.name_of(numpy): dtype for numpy, dtype in dtypes.FROM_NUMPY.items()}
 _seen: list[weakref.ref[Any]] = []
 
 
@@ -99,6 +100,8 @@ def address_of(tensor: Any) -> int:
 def element_type(value: Any) -> dtypes.dtype:
     if isinstance(dtype := normalize(value.dtype), dtypes.dtype):
         return dtype
+    if isinstance(value.dtype, np.dtype) and value.dtype in dtypes.FROM_NUMPY:
+        return dtypes.FROM_NUMPY[value.dtype]
     name = str(value.dtype).removeprefix("torch.")
     if name not in _BY_NAME:
         raise TypeError(f"Triton has no dtype for {value.dtype}")

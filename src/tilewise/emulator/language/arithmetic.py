@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import dtypes, numerics
 from tilewise.emulator.constants import PropagateNan
 from tilewise.emulator.dtypes import bfloat16, dtype, float16, float32, float64, int1, int64
@@ -34,11 +35,21 @@ def require_not_fp8(x: tensor) -> tensor:
 
 
 def lanewise(
-    name: str, function: numerics.LaneFunction, args: Sequence[tensor], result: dtype, flops: int = 0
+    name: str,
+    function: numerics.LaneFunction,
+    args: Sequence[tensor],
+    result: dtype,
+    flops: int = 0,
+    rounds: bool = True,
 ) -> tensor:
-    """Applies a NumPy function to each lane of operands that broadcast."""
+    """Applies a NumPy function to each lane of operands that broadcast.
+
+    With `rounds` false, the function takes narrow floats as they are stored, and converts them itself.
+    """
     if name not in ("cast", "bitcast", "abs"):
         require_not_fp8(args[0])
+    if rounds:
+        function = narrow_floats.computing(function, args[0].dtype.numpy)
     args = align(*args)
     flops *= args[0].numel
     return emit("elementwise", args, result, args[0].shape, name=name, function=function, flops=flops)
@@ -110,7 +121,7 @@ def cast(input: Any, dtype: Any, fp_downcast_rounding: str | None = None, bitcas
     if bitcast:
         if source.primitive_bitwidth != to.primitive_bitwidth:
             raise Refusal(f"a bitcast keeps the bits, but {source} and {to} differ in width")
-        return lanewise("bitcast", lambda a: a.view(to.numpy), [x], to)
+        return lanewise("bitcast", lambda a: a.view(to.numpy), [x], to, rounds=False)
     if fp_downcast_rounding is not None:
         if fp_downcast_rounding not in ("rtne", "rtz"):
             raise Refusal(f"fp_downcast_rounding is 'rtne' or 'rtz', not {fp_downcast_rounding!r}")
@@ -121,7 +132,7 @@ def cast(input: Any, dtype: Any, fp_downcast_rounding: str | None = None, bitcas
     toward_zero = fp_downcast_rounding == "rtz"
     if toward_zero and to == dtypes.float8e4nv:
         raise Refusal(f"a cast to {to} can only round to the nearest", "Leave fp_downcast_rounding out.")
-    return lanewise("cast", lambda a: numerics.convert(a, to.numpy, toward_zero), [x], to)
+    return lanewise("cast", lambda a: numerics.convert(a, to.numpy, toward_zero), [x], to, rounds=False)
 
 
 def _cast_pointer(x: tensor, to: dtype) -> tensor:

@@ -155,5 +155,5 @@ def inline_asm_elementwise(
         raise Unsupported("inline assembly whose registers do not each hold one value of the instruction")
     values = align(*(_operand(one, registers, source, pack) for one in operands), *registers)[:inputs]
     flops = int(source.is_floating() and not match[1].startswith(("cvt", "mov"))) * (1 + (inputs == 3))
-    answer = cast(lanewise(match[1], lanes, values, result, flops), out, bitcast=True)
+    answer = cast(lanewise(match[1], lanes, values, result, flops, rounds=False), out, bitcast=True)
     return (answer,) if isinstance(dtype, tuple) else answer

@@ -83,4 +83,4 @@ def fma(x: Any, y: Any, z: Any) -> tensor:
     operands = function_operands(x, y, z)
     if not operands[0].dtype.is_floating():
         raise Refusal(f"tl.fma needs floats, not {operands[0].dtype}", "Write x * y + z.")
-    return lanewise("fma", numerics.fused_multiply_add, operands, operands[0].dtype, flops=2)
+    return lanewise("fma", numerics.fused_multiply_add, operands, operands[0].dtype, flops=2, rounds=False)

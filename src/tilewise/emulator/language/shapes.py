@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewise.core import narrow_floats
 from tilewise.emulator import dtypes, numerics
 from tilewise.emulator.ir import Refusal, Shape, builder, emit, tensor
 from tilewise.emulator.releases import has, require
@@ -47,7 +48,7 @@ def constant(value: Any, dtype: dtypes.dtype) -> tensor:
         value = value if has("negative_zero_literal") or value != 0 else 0.0
         with np.errstate(over="ignore"):
             exact = np.array([value], np.float64 if dtype == dtypes.float64 else np.float32)
-            data = exact.astype(dtype.numpy)
+            data = narrow_floats.astype(exact, dtype.numpy)
     else:
         data = np.array([int(value) % 2**64], np.uint64).astype(dtype.numpy)
     builder().constants[result.slot] = data

@@ -95,7 +95,9 @@ def _by_line(launch: Launch) -> list[_LineUse]:
     for line, access in launch.first_accesses or [(s.line, one) for s in steps for one in s.accesses]:
         if (wanted := np.unique(access.offsets[access.mask]) * sizes[access.buffer]).size:
             label = f"line {line.number} {VERBS[access.kind]}s {access.buffer}"
-            counts = np.array([len(np.unique(wanted // SECTOR_BYTES)), wanted.size * sizes[access.buffer]])
+            counts = np.array(
+                [len(np.unique(wanted // SECTOR_BYTES)), wanted.size * sizes[access.buffer]], np.int64
+            )
             totals[label] = totals.get(label, 0) + counts
     return [_LineUse(label, int(n), used / n / SECTOR_BYTES) for label, (n, used) in totals.items()]
 

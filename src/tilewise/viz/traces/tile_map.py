@@ -51,7 +51,7 @@ def spans_of(launch: Launch) -> Mapping[tuple[str, AccessKind], NDArray[Any]]:
             if (live := access.offsets[access.mask]).size:
                 row = program, live.min(), live.max(), live.size
                 found.setdefault((access.buffer, access.kind), []).append(row)
-    return {key: np.array(rows) for key, rows in found.items()}
+    return {key: np.array(rows, np.int64) for key, rows in found.items()}
 
 
 def tile_map(launch: Launch, writes_only: bool = False) -> View:
