@@ -1,8 +1,6 @@
 """`tilewise explain`: runs a script or a program on the CPU, and reports on each kernel that it launches."""
 
 import argparse
-import contextlib
-import io
 import json
 import os
 import sys
@@ -63,14 +61,7 @@ def _explain_script(options: argparse.Namespace, gpu: gpus.GPU) -> Findings:
         from tilewise.environment.explaining import Explanation
 
         explanation, errors = Explanation(options.exact), list[BaseException]()
-
-        class Output(io.TextIOBase):
-            """The script's own. After a sampled launch, what it says of its results would not be true."""
-
-            def write(self, text: str) -> int:
-                return len(text) if explanation.has_sampled else sys.stderr.write(text)
-
-        with explanation.watching(), contextlib.redirect_stdout(Output()):
+        with explanation.watching(), explanation.printing_to(sys.stderr):
             status = runner.execute(options, errors.append)
     for error in errors:
         explanation.note_error(error)

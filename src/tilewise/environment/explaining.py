@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO
 from unittest import mock
 
 import torch
@@ -108,6 +109,16 @@ class Explanation:
                 yield
             finally:
                 self._collect(None)
+
+    def printing_to(self, stream: TextIO) -> contextlib.AbstractContextManager[object]:
+        """Redirects the code's output. After a sampled launch it is dropped, since it would not be true."""
+        explanation = self
+
+        class Output(io.TextIOBase):
+            def write(self, text: str) -> int:
+                return len(text) if explanation.has_sampled else stream.write(text)
+
+        return contextlib.redirect_stdout(Output())
 
     def _until_sampled(self, compare: Any) -> Any:
         """A sampled launch leaves wrong values, and the script's own test of them must not end the report."""

@@ -88,23 +88,28 @@ def notes(findings: Findings, gpu: GPU) -> Iterator[str]:
 
 def page(script: str, findings: Findings, gpu: GPU) -> str:
     """Returns the report as HTML."""
+    body = "\n".join(part if isinstance(part, str) else drawn(part) for part in parts(findings, gpu))
+    template = (resources.files("tilewise.environment") / "assets" / "report.html").read_text("utf-8")
+    return Template(template).substitute(title=escape(f"Kernels of {script}"), body=body)
+
+
+def parts(findings: Findings, gpu: GPU) -> Iterator[str | Callable[[], viz.Figure]]:
+    """Yields the report's body: pieces of HTML, and functions that make its figures."""
     headings, *rows = summary(findings, gpu)
     lines = [f"<tr>{''.join(f'<th scope=col>{one}</th>' for one in headings)}</tr>"]
     for number, (kernel, *rest) in enumerate(rows):
         lines.append(f'<tr><td><a href="#launch-{number}">{escape(kernel)}</a></td>{_cells(rest)}</tr>')
-    parts = [f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>']
-    parts += [f'<p class="note">{escape(note)}</p>' for note in notes(findings, gpu)]
-    drawn = sorted(findings.entries, key=lambda entry: not entry.diagnoses)[:MAX_DRAWN]
+    yield f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>'
+    yield from (f'<p class="note">{escape(note)}</p>' for note in notes(findings, gpu))
+    with_figures = sorted(findings.entries, key=lambda entry: not entry.diagnoses)[:MAX_DRAWN]
     for number, entry in enumerate(findings.entries):
-        parts.append(f'<h2 id="launch-{number}">{escape(entry.launch.kernel)}</h2>')
-        parts.append(f'<p class="note">{escape(_arguments(entry))}</p>')
-        parts += [f"<pre>{escape(str(one))}</pre>" for one in entry.diagnoses]
+        yield f'<h2 id="launch-{number}">{escape(entry.launch.kernel)}</h2>'
+        yield f'<p class="note">{escape(_arguments(entry))}</p>'
+        yield from (f"<pre>{escape(str(one))}</pre>" for one in entry.diagnoses)
         facts = (f"<tr><th scope=row>{name}</th>{_cells(rest)}</tr>" for name, *rest in _facts(entry, gpu))
-        parts.append(f"<table>{''.join(facts)}</table>")
-        if any(entry is one for one in drawn):
-            parts += map(_drawn, _figures(entry, gpu))
-    template = (resources.files("tilewise.environment") / "assets" / "report.html").read_text("utf-8")
-    return Template(template).substitute(title=escape(f"Kernels of {script}"), body="\n".join(parts))
+        yield f"<table>{''.join(facts)}</table>"
+        if any(entry is one for one in with_figures):
+            yield from _figures(entry, gpu)
 
 
 def _cells(texts: Iterable[str]) -> str:
@@ -163,7 +168,8 @@ def _figures(entry: Entry, gpu: GPU) -> Iterator[Callable[[], viz.Figure]]:
         yield lambda: viz.roofline(kernels={launch.kernel: launch}, gpu=gpu.name)
 
 
-def _drawn(make: Callable[[], viz.Figure]) -> str:
+def drawn(make: Callable[[], viz.Figure]) -> str:
+    """Returns a figure as HTML, or a note on why it is left out."""
     try:
         return make()._repr_html_()
     except ValueError as error:  # It is past a figure's limits.

@@ -1,5 +1,6 @@
 """Controls that rerun a kernel in a live notebook, and redraw a figure from the new trace."""
 
+import functools
 import inspect
 import os
 import warnings
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from tilewise.core.front_end import FRONT_END, Control, Draw
 from tilewise.errors import KernelError, KernelFault
 from tilewise.trace import Trace
 
@@ -54,35 +56,40 @@ def explore(
     """
     if not callable(figure) or not callable(run):
         raise TypeError("explore takes two functions, not their results: explore(viz.grid, run, n=[8, 10]).")
-    options = {name: _options(name, values) for name, values in settings.items()}
+    controls = {name: _control(name, values) for name, values in settings.items()}
     try:
-        inspect.signature(run).bind(**options)
+        inspect.signature(run).bind(**controls)
     except TypeError as error:
         raise TypeError(f"explore cannot call its function with these settings: {error}.") from None
     if os.environ.get("TILEWISE_STATIC") == "1":
         return _StaticNote()
+    draw = functools.partial(_show, figure, run)
+    front_end = FRONT_END.get()
+    return front_end.explore(controls, draw) if front_end else _as_widgets(controls, draw)
 
+
+def _as_widgets(controls: Mapping[str, Control], draw: Draw) -> Any:
     import ipywidgets
     from IPython.display import display
 
     display(_ReopenedNote())
-    controls = {name: _control(name, options[name], isinstance(settings[name], range)) for name in options}
+    widgets = {name: _widget(name, control) for name, control in controls.items()}
     output = ipywidgets.Output()
 
     def redraw(_change: object = None) -> None:
         with output:
             output.clear_output(wait=True)
-            _show(figure, run, {name: options[name][control.value] for name, control in controls.items()})
+            draw({name: controls[name].options[widget.value] for name, widget in widgets.items()}, display)
 
-    for control in controls.values():
-        control.observe(redraw, "value")
+    for widget in widgets.values():
+        widget.observe(redraw, "value")
     redraw()
-    box = ipywidgets.VBox([*controls.values(), output])
+    box = ipywidgets.VBox([*widgets.values(), output])
     box.add_class("tw-explore")
     return box
 
 
-def _options(name: str, values: Iterable[Any]) -> list[Any]:
+def _control(name: str, values: Iterable[Any]) -> Control:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TypeError(
             f"{name} needs a list or a range of values to choose from, such as {name}=[{values!r}]."
@@ -90,19 +97,21 @@ def _options(name: str, values: Iterable[Any]) -> list[Any]:
     options = list(islice(values, MAX_OPTIONS + 1))
     if not 0 < len(options) <= MAX_OPTIONS:
         raise ValueError(f"{name} needs from 1 to {MAX_OPTIONS:,} values. For a long range, use a step.")
-    return options
+    return Control(
+        options, len(options) // 2 if isinstance(values, range) else 0, len(options) <= _MAX_BUTTONS
+    )
 
 
-def _control(name: str, options: list[Any], is_range: bool) -> Any:
+def _widget(name: str, control: Control) -> Any:
     import ipywidgets
 
     # The widget holds a position, so that a setting's values need not be comparable or hashable.
     common = {
-        "options": [(str(value), place) for place, value in enumerate(options)],
-        "value": len(options) // 2 if is_range else 0,
+        "options": [(str(value), place) for place, value in enumerate(control.options)],
+        "value": control.start,
         "description": name,
     }
-    if len(options) <= _MAX_BUTTONS:
+    if control.as_buttons:
         return ipywidgets.ToggleButtons(
             **common, style={"button_width": "auto", "description_width": "initial"}
         )
@@ -111,9 +120,12 @@ def _control(name: str, options: list[Any], is_range: bool) -> Any:
     )
 
 
-def _show(figure: Callable[[Trace], object], run: Callable[..., object], chosen: Mapping[str, Any]) -> None:
-    from IPython.display import display
-
+def _show(
+    figure: Callable[[Trace], object],
+    run: Callable[..., object],
+    chosen: Mapping[str, Any],
+    display: Callable[[object], None],
+) -> None:
     from tilewise import emulate, viz
 
     # Everything is caught: it is the reader's code, and their mistake must not stop the controls.

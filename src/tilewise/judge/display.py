@@ -6,6 +6,7 @@ import textwrap
 from html import escape
 from importlib import resources
 
+from tilewise.core.front_end import FRONT_END
 from tilewise.core.places import ipython_shell
 from tilewise.errors import FigureRequest
 from tilewise.judge import drawing
@@ -25,11 +26,10 @@ class Shown(Verdict):
 
 def show(exercise: Exercise, verdict: Verdict, figure: FigureRequest | None, unedited: bool) -> None:
     """Shows a verdict. An unedited stub gets one calm line, since Run all meets every one of them."""
-    if not hasattr(ipython_shell(), "kernel"):
+    front_end = FRONT_END.get()
+    if not front_end and not hasattr(ipython_shell(), "kernel"):
         print(verdict)
         return
-    from IPython.display import display
-
     if unedited:
         text = f"{exercise.name}: not solved yet. Edit the cell and run it again."
         status, body = "unsolved", f"<p>{escape(text)}</p>"
@@ -41,6 +41,11 @@ def show(exercise: Exercise, verdict: Verdict, figure: FigureRequest | None, une
         text, status, body = str(verdict), verdict.status, _body(verdict, figure)
     styles = (resources.files("tilewise.judge") / "assets" / "verdict.css").read_text("utf-8")
     html = f'<div class="tw-verdict" data-status="{status}"><style>{styles}</style>{body}</div>'
+    if front_end:
+        front_end.show_verdict(exercise.name, status, html)
+        return
+    from IPython.display import display
+
     display({"text/html": html, "text/plain": text}, raw=True)
 
 

@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from tilewise.core import stand_in
+from tilewise.core.front_end import FRONT_END
 from tilewise.core.setup import setup as setup_course
 from tilewise.tilelang import shim
 from tilewise.tilelang.package import INSTALL, VERSION, installed
@@ -33,6 +34,9 @@ def setup() -> torch.device:
     if not installed():
         if not sys.modules.get("tilelang"):
             shim.install()
+        if FRONT_END.get():
+            print("TileLang does not run in this page. Use the notebook for its cells.")
+            return device
         print(
             f"TileLang is not installed, so its kernels run {on_the_model}, and the code that it generates "
             f"is shown from records. To get it: {INSTALL}, then restart Python."
