@@ -76,6 +76,7 @@ parts:
       - file: docs/contributors/kernels
       - file: docs/contributors/figures
       - file: docs/contributors/languages
+      - file: docs/contributors/page
       - file: docs/contributors/testing
   - caption: Reference
     chapters:
