@@ -61,7 +61,6 @@ class Notebook:
                     )
                     return False
         missing = planning.missing_steps(steps, self._history)
-        binders = {origin.binder for step in (*missing, *steps) for origin in step.inputs.values()}
         for cell, own in itertools.groupby(missing, lambda step: step.cell):
             outputs.send("progress", cell=cell + 1)
             source, name = sources[cell], f"cell {cell + 1}"
@@ -72,7 +71,7 @@ class Notebook:
                         node = step.statement.node or parse(source, name).body[0]
                         self._execute(step, node, source_path(source, name))
                 except BaseException as error:
-                    if step in binders:
+                    if any(step.key in one.ancestors for one in steps):
                         failures.show(error, outputs, f"This cell needs {name}, which failed:\n\n")
                         return False
         return True

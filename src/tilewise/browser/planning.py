@@ -7,13 +7,12 @@ figure, and it can use one line of a cell that cannot run.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewise.browser import limits, statements
 from tilewise.browser.statements import Statement
-from tilewise.grading.names import Definition
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,9 @@ class Step:
     """What it needs and the page lacks."""
     key: str
     """It changes when its cell is edited, or a cell that gives it a value."""
-    carries: list[Statement] = field(default_factory=list)
+    ancestors: frozenset[str]
+    """The keys of the steps that bind its inputs, of those that bind theirs, and so on."""
+    carries: list[Statement]
     """The statements whose functions its values may hold."""
 
 
@@ -81,7 +82,7 @@ class _PageReader:
         return [self._read(cell, source, *numbered) for numbered in enumerate(statements.parse(source))]
 
     def _read(self, cell: int, source: str, position: int, statement: Statement) -> Step:
-        inputs, carried = self._inputs({*statement.reads, "*"})
+        inputs, carried = self._inputs(statement.reads)
         binders = [origin.binder for _, origin in sorted(inputs.items()) if origin.binder]
         lacks = limits.lacking(statement, self._imports)
         # A function is of no use if what it calls cannot run.
@@ -100,6 +101,7 @@ class _PageReader:
             set(filter(self._is_data, changed - statement.binds)),
             lacks,
             key.hexdigest(),
+            frozenset(one.key for one in binders).union(*(one.ancestors for one in binders)),
             [statement, *carried] if statement.reads_later else carried,
         )
         self._record(step)
@@ -121,8 +123,8 @@ class _PageReader:
 
     def _is_data(self, name: str) -> bool:
         binder = self._origins.get(name, Origin()).binder
-        is_code = name in self._imports or (binder and isinstance(binder.statement.node, Definition))
-        return name == statements.SETTINGS or (binder is not None and not is_code)
+        is_data = binder is not None and not binder.statement.is_code and name not in self._imports
+        return is_data or name == statements.SETTINGS
 
     def _record(self, step: Step) -> None:
         for name in step.binds:
@@ -138,34 +140,39 @@ class _PageReader:
 class History:
     """Which steps have given the names in a namespace their values."""
 
-    def __init__(self, keys: Mapping[str, tuple[str, frozenset[str]]] | None = None) -> None:
-        self._keys = dict(keys or {})
-        """For each name, the key of its binder and those of its changers."""
+    def __init__(self, held: Mapping[str, Origin] | None = None) -> None:
+        self._held = dict(held or {})
 
     def copy(self) -> History:
-        return History(self._keys)
+        return History(self._held)
 
     def record(self, step: Step, succeeded: bool = True) -> None:
         """Notes that a step has run. After a failure, the names that it binds may hold anything."""
+        if step.binds and not step.statement.is_code:
+            # It may have drawn new random numbers, so what was made from its last run no longer fits.
+            for name, held in list(self._held.items()):
+                if any(step.key in one.ancestors for one in (held.binder, *held.changers) if one):
+                    self.forget(name)
         for name in step.binds:
-            self._keys[name] = step.key if succeeded else "", frozenset()
+            self._held[name] = Origin(step if succeeded else None)
         for name in step.may_change:
-            binder, changers = self._keys.get(name, ("", frozenset()))
-            self._keys[name] = binder, changers | {step.key}
+            binder, changers = self._held.get(name, Origin())
+            self._held[name] = Origin(binder, (*(one for one in changers if one.key != step.key), step))
 
     def forget(self, name: str) -> None:
-        self._keys.pop(name, None)
+        self._held.pop(name, None)
 
-    def missing(self, step: Step) -> list[Step]:
-        """Returns the steps that must run for `step` to find its own inputs as the page describes them."""
-        found = []
-        for name, origin in step.inputs.items():
-            binder, changers = self._keys.get(name, ("", frozenset()))
-            if origin.binder and origin.binder.key != binder:
-                found += [origin.binder, *origin.changers]
+    def missing(self, step: Step) -> Iterator[Step]:
+        """Yields the steps that must run for `step` to find its inputs as in a run from top to bottom."""
+        for name, (binder, changers) in step.inputs.items():
+            held = self._held.get(name, Origin())
+            changed_by = {one.key for one in held.changers}
+            is_stale = not held.binder or not binder or held.binder.key != binder.key
+            if binder and (is_stale or not changed_by <= {one.key for one in changers}):
+                yield from (binder, *changers)
             else:
-                found += [one for one in origin.changers if one.key not in changers]
-        return found
+                # A seed goes with the rest of its cell.
+                yield from (one for one in changers if one.key not in changed_by or one.cell == step.cell)
 
 
 def missing_steps(steps: Sequence[Step], history: History) -> list[Step]:

@@ -12,7 +12,7 @@ from tilewise.core import cells
 from tilewise.grading.names import Definition, find_names
 
 SETTINGS = "<settings>"
-"""Stands for the state that is in no variable, such as the seed. Every statement reads it."""
+"""Stands for state that has no name, such as the seed or a star import. Every statement reads it."""
 _SETTERS = re.compile(r"(manual_)?seed|filterwarnings|simplefilter|set_(printoptions|default_\w+)")
 _BINDING = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
 
@@ -36,6 +36,11 @@ class Statement:
     """Changed when a function that it defines is called."""
     imports: dict[str, str] = field(default_factory=dict)
     """For each name that it imports, the full name of what that is."""
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it imports or defines, and so makes no data."""
+        return bool(self.imports) or isinstance(self.node, Definition)
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,6 +79,8 @@ def _statement(node: ast.stmt, source: str) -> Statement:
         statement.may_change = (whole.may_change | set(_arguments(node))) & statement.reads
     match node:
         case ast.Expr(ast.Call(ast.Attribute(attr=name))) if _SETTERS.fullmatch(name):
+            statement.may_change.add(SETTINGS)
+        case ast.ImportFrom("__future__") | ast.ImportFrom(names=[ast.alias("*")]):
             statement.may_change.add(SETTINGS)
     return statement
 

@@ -114,6 +114,7 @@ _NAMES = {narrow_floats.name_of(dtype): name for name, dtype in DTYPES.items()} 
 
 def dtype_name(dtype: Any) -> str:
     """Returns the C++ name of a NumPy or torch dtype. Python's `float` means 32 bits, as in C++."""
+    dtype = narrow_floats.name_of(dtype) if isinstance(dtype, np.dtype) else dtype
     text = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
     if text not in _NAMES:
         raise TypeError(f"The machine has no element type {text[:60]}. It has {', '.join(DTYPES)}.")

@@ -100,7 +100,7 @@ def address_of(tensor: Any) -> int:
 def element_type(value: Any) -> dtypes.dtype:
     if isinstance(dtype := normalize(value.dtype), dtypes.dtype):
         return dtype
-    if isinstance(value.dtype, np.dtype) and value.dtype in dtypes.FROM_NUMPY:
+    if isinstance(value.dtype, np.dtype) and narrow_floats.is_packed(value.dtype):
         return dtypes.FROM_NUMPY[value.dtype]
     name = str(value.dtype).removeprefix("torch.")
     if name not in _BY_NAME:
