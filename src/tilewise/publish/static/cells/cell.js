@@ -102,7 +102,7 @@ export class Cell {
         if (output.type === "verdict" && this.exercise && output.exercise === this.exercise) verdict = output;
       });
       if (verdict && verdict.status !== "unsolved") keepAnswer(this.exercise, verdict.status, message.source, verdict.needs);
-      if (isFirst && !job.isDropped && !job.isStopped) this.output.replaceChildren();
+      if (isFirst && !job.isDropped && !answer.stopped) this.output.replaceChildren();
       return answer;
     });
     if (answer?.ok) this.say(VERDICTS[verdict?.status] ?? (isFirst ? "Done. It has no output." : "Done."));

@@ -30,7 +30,8 @@ export class Code {
     listing.append(this.#box);
 
     this.#box.onfocus = () => this.open();
-    this.#box.oninput = () => this.#edited(this.#box.innerText);
+    this.#box.oninput = () => this.#edited(this.#box.textContent);
+    this.#box.onbeforeinput = (event) => this.#insert(event);
     this.#box.onkeydown = (event) => {
       if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
@@ -77,7 +78,7 @@ export class Code {
       onChange: (text) => text !== this.text && this.#edited((this.#box.textContent = text)),
     });
     this.#editor.set(this.text);
-    this.#listing.before(this.#editor.element);
+    this.#listing.parentElement.append(this.#editor.element); // After the copy button, so Tab leads to Run.
     if (selection) this.#editor.focus(selection, this.text !== this.#first);
     this.#listing.hidden = true;
   }
@@ -85,6 +86,18 @@ export class Code {
   #edited(text) {
     this.text = text;
     this.#options.onEdit();
+  }
+
+  /** Inserts text as text. The browser would turn each line into an element, and lose count of the blank ones. */
+  #insert(event) {
+    if (!event.cancelable || !event.inputType.startsWith("insert")) return;
+    event.preventDefault();
+    const typed = (event.data ?? event.dataTransfer?.getData("text/plain") ?? "\n").replace(/\r\n?/g, "\n");
+    const [from, to] = Object.values(this.#selection()).sort((a, b) => a - b);
+    const text = new Text(this.text.slice(0, from) + typed + this.text.slice(to));
+    this.#box.replaceChildren(text, make("br"));
+    getSelection().collapse(text, from + typed.length);
+    this.#edited(text.data);
   }
 
   #selection() {
