@@ -40,7 +40,8 @@ def innermost_line(frames: Sequence[traceback.FrameSummary]) -> Line | None:
 def needs_cuda_device(error: BaseException) -> bool:
     """Whether torch raised this error while it looked for a CUDA device, and found none."""
     frames = traceback.walk_tb(error.__traceback__)
+    homes = ("torch.cuda", "tilewise.numpy_torch.devices")
     return any(
-        (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("torch.cuda", "_lazy_init")
+        frame.f_code.co_name == "_lazy_init" and frame.f_globals.get("__name__") in homes
         for frame, _ in frames
     )

@@ -14,7 +14,12 @@ CARD = next(gpu for gpu in GPUS if gpu.name == "H100")
 _TOOLCHAINS = ("tilewise", "triton", "tilelang", "tvm", "tvm_ffi")
 """These work on the memory itself, so they are told where it really is."""
 _FORWARDING_FUNCTIONS = ("__torch_function__", "get_default_device", "_get_device_with_index")
-_FORWARDERS = ("torch.overrides", "tilewise.emulator.host.allocation")
+_FORWARDERS = (
+    "torch.overrides",
+    "tilewise.emulator.host.allocation",
+    "tilewise.numpy_torch.exports",
+    "tilewise.numpy_torch.modes",
+)
 
 
 @dataclass

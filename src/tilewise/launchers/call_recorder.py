@@ -143,4 +143,4 @@ def _tensors(tree: Any) -> list[torch.Tensor]:
 
 
 def _calling_line() -> Line | None:
-    return innermost_line(traceback.extract_stack(limit=12))
+    return innermost_line(traceback.extract_stack(limit=20))

@@ -11,6 +11,7 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_leaves
 
+from tilewise import numpy_torch
 from tilewise.core import backend, stand_in
 from tilewise.stand_in import cuda_api
 from tilewise.stand_in.placement import Placement, adopt_results, is_cuda
@@ -29,14 +30,10 @@ def standing_in() -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         stand_in.devices.append(stand_in.Device())
         undo.callback(stand_in.devices.clear)
-        for owner, name, replacement in [
-            *_device_api(),
-            *_autograd(),
-            *_torchscript(),
-            _threads(),
-            _files(),
-            _compile(undo),
-        ]:
+        patches = [*_device_api()]
+        if not numpy_torch.is_installed():  # It has none of these parts.
+            patches += [*_inductor(), *_autograd(), *_torchscript(), _threads(), _files(), _compile(undo)]
+        for owner, name, replacement in patches:
             undo.enter_context(mock.patch.object(owner, name, replacement, create=True))
         undo.enter_context(Placement())
         yield
@@ -63,7 +60,10 @@ def _device_api() -> Iterator[Patch]:
     yield torch.Tensor, "record_stream", lambda tensor, stream: None
     yield torch, "Generator", cuda_api.Generator
     yield torch.cuda, "default_generators", (cuda_api.DefaultGenerator(),)
-    # The code that Inductor generates uses these two.
+
+
+def _inductor() -> Iterator[Patch]:
+    """The code that Inductor generates uses these two."""
     yield torch._C, "_cuda_getCurrentRawStream", lambda device: 0
     yield torch._C._dynamo.guards, "_empty_strided_cuda", _empty_strided
 

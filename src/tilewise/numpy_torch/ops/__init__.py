@@ -1,0 +1,1 @@
+"""Torch's operations, by topic. Importing a module exports its names."""
