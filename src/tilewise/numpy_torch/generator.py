@@ -78,13 +78,17 @@ class Generator:
         bits, kind = (53, np.float64) if wide else (24, np.float32)
         return (self._words(count, wide) & (2**bits - 1)).astype(kind) * kind(2.0**-bits)
 
-    def _normal_in_blocks(self, count: int, wide: bool) -> Array:
+    def _normal_in_blocks(self, count: int, itemsize: int) -> Array:
         """Returns at least 16 normal numbers. A last block that is short is drawn afresh, and overlaps."""
-        numbers = self._uniform(count, wide)
+        wide = itemsize == 8
+        numbers = np.empty(count, np.float64 if wide else np.float32)
         whole = numbers[: count - count % 16]
         for start in range(0, whole.size, _CHUNK):
-            _box_muller(whole[start : start + _CHUNK])
+            part = whole[start : start + _CHUNK]
+            part[:] = self._uniform(part.size, wide)
+            _box_muller(part)
         if count % 16:
+            self._words(count % 16 * (itemsize >= 4), wide)  # Torch draws these too, and drops them.
             numbers[-16:] = self._uniform(16, wide)
             _box_muller(numbers[-16:])
         return numbers

@@ -10,7 +10,7 @@ from tilewise.core import stand_in
 from tilewise.numpy_torch import dtypes
 from tilewise.numpy_torch.dtypes import Array
 from tilewise.numpy_torch.exports import NAMES, method
-from tilewise.numpy_torch.tensor import Tensor, stored, values
+from tilewise.numpy_torch.tensor import Tensor, stored
 
 _PREFIX = "tensor("
 
@@ -109,7 +109,7 @@ def describe(input: Tensor) -> str:
 @method("__format__")
 def _format(input: Tensor, specification: str) -> str:
     if not input.ndim and not input.is_meta:
-        return format(values(input).item(), specification)
+        return format(input.item(), specification)
     return object.__format__(input, specification)
 
 

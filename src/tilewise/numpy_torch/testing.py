@@ -8,7 +8,7 @@ import numpy as np
 from tilewise.core import stand_in
 from tilewise.numpy_torch import dtypes
 from tilewise.numpy_torch.exports import NAMES
-from tilewise.numpy_torch.modes import TorchDispatchMode, TorchFunctionMode
+from tilewise.numpy_torch.modes import TorchFunctionMode
 from tilewise.numpy_torch.ops import copies, creation, pointwise
 from tilewise.numpy_torch.tensor import Tensor, is_number, values
 
@@ -47,7 +47,7 @@ def assert_close(
         )
     checked = {"shape": True, "stride()": check_stride, "device": check_device, "dtype": check_dtype}
     try:
-        with TorchFunctionMode.disabled(), TorchDispatchMode.disabled():
+        with TorchFunctionMode.disabled():
             for path, a, b in _pairs(actual, expected, ""):
                 default = [_TOLERANCES.get(one.dtype, (0.0, 0.0)) for one in (a, b)]
                 relative, absolute = map(max, *default) if rtol is None or atol is None else (rtol, atol)

@@ -144,14 +144,18 @@ attribute("is_cuda")(lambda input: False)
 def _deep_copy(input: Tensor, memo: dict[Any, Any]) -> Tensor:
     """Views of one storage stay views of one copy."""
     if (key := ("storage", id(input._storage))) not in memo:
-        memo[key] = clone(views.set_(allocate((0,), dtypes.uint8, devices.CPU), input._storage))._storage
+        whole = views.set_(allocate((0,), dtypes.uint8, devices.CPU), input._storage)
+        memo[key] = copy_(allocate(whole.shape, dtypes.uint8, input._storage.device), whole)._storage
     copied = views.detach(input)
     copied._storage = memo[key]
     return copied
 
 
 @operator("copy_")
-def _copy(input: Tensor, src: Tensor) -> Tensor:
+def _copy(input: Tensor, src: Any) -> Tensor:
+    if is_number(src):
+        value = as_array(number(src))
+        src = computed((), dtypes.from_numpy(value.dtype), devices.CPU, lambda: value)
     check_fills(input, src.shape)
     layouts = [(one._storage, one._offset, one.shape, one._strides, one.dtype) for one in (input, src)]
     if layouts[0] == layouts[1]:
@@ -162,10 +166,7 @@ def _copy(input: Tensor, src: Tensor) -> Tensor:
 
 @method("copy_")
 def copy_(input: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
-    if is_number(src):
-        value = as_array(number(src))
-        src = computed((), dtypes.from_numpy(value.dtype), devices.CPU, lambda: value)
-    if not isinstance(src, Tensor):
+    if not isinstance(src, Tensor) and not is_number(src):
         raise TypeError(f"copy_(): argument 'other' (position 1) must be Tensor, not {type(src).__name__}")
     return _copy(input, src)
 
@@ -179,7 +180,9 @@ def fill_(input: Tensor, value: Any) -> Tensor:
         )
     input._storage._version += 1
     if not input.is_meta:
-        numbers = values(value) if isinstance(value, Tensor) else fitted(value, input.dtype)
+        # In one narrow float, torch lets a number overflow to infinity.
+        within = dtypes.float64 if input.numel() == 1 and input.dtype._is_narrow else input.dtype
+        numbers = values(value) if isinstance(value, Tensor) else fitted(value, within)
         stored(input)[...] = dtypes.encode(numbers, input.dtype)
     return input
 

@@ -11,7 +11,7 @@ from tilewise.numpy_torch.dtypes import Array
 from tilewise.numpy_torch.exports import function, method
 from tilewise.numpy_torch.layout import Shape, integers
 from tilewise.numpy_torch.missing import needs_pytorch, refuse_missing
-from tilewise.numpy_torch.modes import Operator, TorchDispatchMode, operator
+from tilewise.numpy_torch.modes import Operator, TorchDispatchMode, operator, tree_map_only
 from tilewise.numpy_torch.ops import copies
 from tilewise.numpy_torch.storage import UntypedStorage
 from tilewise.numpy_torch.tensor import (
@@ -73,13 +73,16 @@ def _export_family(name: str, fill: Fill) -> None:
     def new(input: Tensor, *sizes: Any, size: Any = None, **options: Any) -> Any:
         return fill(allocate(shaped(sizes, size), *placed(input, **options)))
 
-    function(name)(_taking_dtype_of_out(Operator(name, plain)))
+    function(name)(_from_numbers(Operator(name, plain)))
     function(f"{name}_like")(Operator(f"{name}_like", like))
     method(f"new_{name}")(Operator(f"new_{name}", new))
 
 
-def _taking_dtype_of_out(create: Operator) -> Callable[..., Any]:
+def _from_numbers(create: Operator) -> Callable[..., Any]:
+    """Reads any tensor among the arguments as a number, and takes the dtype from `out`."""
+
     def call(*args: Any, out: Any = None, **options: Any) -> Any:
+        args = tree_map_only(Tensor, lambda one: one.item(), args)
         if out is not None:
             options = options | {"out": out, "dtype": options.get("dtype") or out.dtype}
         return create(*args, **options)
@@ -100,6 +103,7 @@ def sequence(size: Any) -> Shape:
 
 
 @function("full")
+@_from_numbers
 @operator("full")
 def full(size: Any, fill_value: Any, **options: Any) -> Tensor:
     value = number(fill_value)
@@ -158,7 +162,7 @@ def empty_permuted(size: Any, physical_layout: Any, **options: Any) -> Tensor:
 
 
 @function("arange")
-@_taking_dtype_of_out
+@_from_numbers
 @operator("arange")
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
     start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
@@ -271,6 +275,8 @@ def _from_nested(data: Any, wanted: dtypes.dtype | None) -> Tensor:
         numbers = np.array(found, np.float64)
     else:
         for value in (min(found), max(found)) if found else ():
+            if value >= 2**63 and dtype.is_signed:
+                raise ValueError("Overflow when unpacking long long")
             fitted(value, dtype)
         numbers = np.array([int(one) % 2**64 for one in found], np.uint64)
     return computed(shape, dtype, devices.CPU, lambda: numbers.reshape(shape))
@@ -285,10 +291,10 @@ def from_data(data: Any, copy: bool, like: Tensor | None = None, **options: Any)
         return copies.to(data, device, dtype, copy=copy)
     dtype, device = placed(like, **options)
     wanted = None if like is None and options.get("dtype") is None else dtype
-    is_array = isinstance(data, np.ndarray)
+    if isinstance(data, np.ndarray):
+        return copies.to(from_numpy(data), device, wanted, copy=copy)
     with TorchDispatchMode.disabled():
-        made = from_numpy(data) if is_array else _from_nested(data, wanted)
-        return copies.to(made, device, wanted, copy=copy and is_array)
+        return copies.to(_from_nested(data, wanted), device)
 
 
 @function("tensor")

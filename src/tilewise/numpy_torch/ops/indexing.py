@@ -8,7 +8,7 @@ import numpy as np
 
 from tilewise.numpy_torch import devices, dtypes, layout
 from tilewise.numpy_torch.dtypes import Array
-from tilewise.numpy_torch.exports import both, function, in_place, method
+from tilewise.numpy_torch.exports import POINTWISE, both, function, in_place, method
 from tilewise.numpy_torch.layout import Shape
 from tilewise.numpy_torch.missing import needs_pytorch
 from tilewise.numpy_torch.modes import TorchDispatchMode, operator
@@ -16,6 +16,7 @@ from tilewise.numpy_torch.ops import copies, creation, pointwise, views
 from tilewise.numpy_torch.tensor import (
     CONTIGUOUS,
     Tensor,
+    allocate,
     computed,
     fitted,
     is_number,
@@ -34,15 +35,16 @@ def _parts(key: Any) -> list[Any]:
         raise needs_pytorch("Indexing with a list of sequences, in place of a tuple,")
     parts = []
     for part in key if isinstance(key, tuple) else (key,):
-        if isinstance(part, Sequence | np.ndarray) and not isinstance(part, str):
+        if isinstance(part, Sequence | np.ndarray):
             part = creation.from_data(part, False, device=devices.CPU)
             if not part.numel() or part.is_floating_point():
                 with TorchDispatchMode.disabled():
                     part = copies.to(part, dtypes.int64)
-        if isinstance(part, bool | np.bool_) or (
-            isinstance(part, Tensor) and part.dtype in _MASKS and not part.ndim
-        ):
-            raise needs_pytorch("Indexing with one True or False")
+        if isinstance(part, bool | np.bool_):
+            raise needs_pytorch("Indexing with True or False")
+        if isinstance(part, Tensor) and not part.ndim and part.dtype in _MASKS:
+            parts.append(part)
+            continue
         if isinstance(part, Tensor) and not part.ndim and not part.is_floating_point():
             part = part.item()
         elif not (part is None or part is ... or isinstance(part, slice | Tensor | int | np.integer)):
@@ -52,6 +54,12 @@ def _parts(key: Any) -> list[Any]:
             )
         parts.append(part)
     return parts
+
+
+def _first_or_none(flag: Tensor) -> Tensor:
+    """Returns the index that a scalar mask stands for, into a new dimension."""
+    index = allocate((int(flag.item()),), dtypes.int64, devices.CPU)
+    return copies.fill_(index, 0)
 
 
 def _covered(part: Any) -> int:
@@ -76,6 +84,9 @@ def _basic(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
     indices: list[Tensor | None] = []
     for at, part in enumerate(parts):
         if isinstance(part, Tensor):
+            if not part.ndim and part.dtype in _MASKS:
+                result = views.unsqueeze(result, dim)
+                part = _first_or_none(part)
             indices.append(part)
             dim += _covered(part)
             continue
@@ -160,6 +171,8 @@ def _index(input: Tensor, indices: Indices) -> Tensor:
 @method("index_put_")
 @operator("index_put_")
 def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    if input.is_meta:
+        return input
     selection = _Selection(input, indices)
     pairs = zip(reversed(values.shape), reversed(selection.shape), strict=False)
     if values.ndim > len(selection.shape) or any(own not in (1, size) for own, size in pairs):
@@ -172,8 +185,7 @@ def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool
             f"Index put requires the source and destination dtypes match, got {input.dtype._title} for the "
             f"destination and {values.dtype._title} for the source."
         )
-    if not input.is_meta:
-        _put(input, selection.key(), copies.to(values, input.dtype), accumulate)
+    _put(input, selection.key(), copies.to(values, input.dtype), accumulate)
     return input
 
 
@@ -221,7 +233,7 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
 @operator("nonzero")
 def _nonzero(input: Tensor) -> Tensor:
     found = np.argwhere(values(input))
-    return computed(found.shape, dtypes.int64, devices.CPU, lambda: found, (1, len(found) or 1)[:2])
+    return computed(found.shape, dtypes.int64, devices.CPU, lambda: found, (1, len(found)))
 
 
 @both("nonzero argwhere")
@@ -234,6 +246,9 @@ def where(condition: Tensor, input: Any = None, other: Any = None, **out: Any) -
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
     return pointwise.choose(condition, input, other, **out)
+
+
+POINTWISE["where"] = pointwise.select
 
 
 @method("where")

@@ -138,9 +138,11 @@ both("flipud")(lambda input: flip(input, 0))
 @both("roll")
 @operator("roll")
 def roll(input: Tensor, shifts: Any, dims: Any = ()) -> Tensor:
-    shifts, dims = integers(shifts), [axis(dim, input.ndim) for dim in integers(dims)]
+    shifts, dims = integers(shifts), [input._existing(dim) for dim in integers(dims)]
     if len(shifts) != (len(dims) or 1):
         raise RuntimeError(f"shifts and dimensions must align. shifts: {len(shifts)}, dims:{len(dims)}")
+    if dims and not input.numel():
+        return copies.clone(input)
     return moved(input, input.shape, lambda x: np.roll(x, shifts, tuple(dims) or None))
 
 

@@ -205,7 +205,7 @@ def rms_norm(input: Tensor, normalized_shape: Any, weight: Any = None, eps: floa
     def compute(x: Array) -> Array:
         return _scaled(x / np.sqrt((x * x).mean(axes, keepdims=True) + added), weight)
 
-    return pointwise.elementwise(pointwise.in_fp64(compute), input)
+    return computed(input.shape, input.dtype, device_of(input), lambda: compute(wide(input)))
 
 
 @functional("normalize")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilewise.numpy_torch import devices, dtypes, layout
 from tilewise.numpy_torch.dtypes import Array, Kind
-from tilewise.numpy_torch.exports import both, function, in_place, method, special
+from tilewise.numpy_torch.exports import NAMES, both, function, in_place, method, special
 from tilewise.numpy_torch.missing import needs_pytorch, refuse_missing
 from tilewise.numpy_torch.modes import Operator, operator
 from tilewise.numpy_torch.ops import copies, creation
@@ -23,6 +23,13 @@ from tilewise.numpy_torch.tensor import (
     number,
     values,
 )
+
+
+_TO_INVERT = "If you are trying to invert a mask, use the `~` or `logical_not()` operator instead."
+_NOT_FOR_MASKS = {
+    "neg": f"Negation, the `-` operator, on a bool tensor is not supported. {_TO_INVERT}",
+    "relu": "Boolean inputs not supported for relu",
+}
 
 
 def operand(value: Any) -> Any:
@@ -92,6 +99,8 @@ def arithmetic_type(
     common = result_type(*operands)
     if common in dtypes.STORAGE_ONLY:
         raise needs_pytorch(f"torch.{name} in {common}")
+    if common is dtypes.boolean and name in _NOT_FOR_MASKS:
+        raise RuntimeError(_NOT_FOR_MASKS[name])
     if not least <= common._kind <= most:
         raise dtypes.not_implemented(f"{name}_cpu", common)
     return common
@@ -142,6 +151,10 @@ def _keeping_type(compute: Callable[..., Any], least: Kind, most: Kind, name: st
     return elementwise(compute, *operands, common=arithmetic_type(name, *operands, least=least, most=most))
 
 
+def _sign(x: Array) -> Array:
+    return (x > 0).astype(np.int8) - (x < 0)
+
+
 def _whole(compute: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: compute(x) if x.dtype.kind == "f" else x
 
@@ -156,7 +169,8 @@ for _names, (_compute, _least, _most) in {
     "frac": (lambda x: x - np.trunc(x), Kind.FLOAT, Kind.FLOAT),
     "neg negative": (np.negative, Kind.INTEGER, Kind.FLOAT),
     "relu": (lambda x: np.where(x < 0, 0, x), Kind.INTEGER, Kind.FLOAT),
-    "sign sgn": (lambda x: (x > 0).astype(np.int8) - (x < 0), Kind.BOOL, Kind.FLOAT),
+    "sign": (_sign, Kind.BOOL, Kind.FLOAT),
+    "sgn": (_sign, Kind.BOOL, Kind.FLOAT),
     "trunc fix": (_whole(np.trunc), Kind.INTEGER, Kind.FLOAT),
 }.items():
     _export_unary(_names, functools.partial(_keeping_type, _compute, _least, _most))
@@ -206,9 +220,7 @@ def nan_to_num(input: Tensor, nan: Any = None, posinf: Any = None, neginf: Any =
 def _scaled_sum(name: str, input: Any, other: Any, alpha: Any, sign: int) -> Tensor:
     common, alpha = arithmetic_type(name, input, other), number(alpha)
     if sign < 0 and any(booleans := [result_type(one) is dtypes.boolean for one in (input, other)]):
-        advice = "If you are trying to invert a mask, use the `~` or `logical_not()` operator instead."
-        if all(booleans):
-            advice = "Use the `^` or `logical_xor()` operator instead."
+        advice = "Use the `^` or `logical_xor()` operator instead." if all(booleans) else _TO_INVERT
         what = "two bool tensors" if all(booleans) else "a bool tensor"
         raise RuntimeError(f"Subtraction, the `-` operator, with {what} is not supported. {advice}")
     if isinstance(alpha, float) and not common.is_floating_point:
@@ -429,7 +441,7 @@ def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
 
 
 @operator("where", pointwise=True)
-def _where(condition: Tensor, input: Tensor, other: Tensor) -> Tensor:
+def select(condition: Tensor, input: Tensor, other: Tensor) -> Tensor:
     common, operands = result_type(input, other), (condition, input, other)
     shape = layout.broadcast(*(one.shape for one in operands))
     strides = layout.elementwise_strides(shape, [(one.shape, one._strides) for one in operands])
@@ -448,12 +460,13 @@ def choose(condition: Tensor, input: Any, other: Any, **out: Any) -> Tensor:
         raise RuntimeError(
             f"where expected condition to be a boolean tensor, but got a tensor with dtype {condition.dtype._title}"
         )
-    common = result_type(input, other)
-    sides = (
-        one if isinstance(one, Tensor) else creation.scalar_tensor(one, dtype=common, device=devices.CPU)
-        for one in (input, other)
-    )
-    return _where(condition, *sides, **out)
+    common, sides = result_type(input, other), [input, other]
+    for at, one in enumerate(sides):
+        if not isinstance(one, Tensor):
+            sides[at] = creation.scalar_tensor(one, dtype=common, device=devices.CPU)
+    if not all(isinstance(one, Tensor) for one in (input, other)):
+        sides = [copies.to(one, common) for one in sides]
+    return select(condition, *sides, **out)
 
 
 @both("isclose")
@@ -482,6 +495,8 @@ def _export_operator(symbol: str, forward: Callable[..., Tensor]) -> None:
         return forward(input, other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
 
     method(f"__{symbol}__")(call)
+    if isinstance(forward, Operator):  # A function mode sees `x + y` as a call of `add`.
+        NAMES[f"torch.Tensor.__{symbol}__"].__name__ = forward._name
 
 
 def _swapped(run: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -491,7 +506,9 @@ def _swapped(run: Callable[..., Tensor]) -> Callable[..., Tensor]:
 for _symbol, _name in {"lshift": "bitwise_left_shift", "rshift": "bitwise_right_shift"}.items():
     _export_operator(f"r{_symbol}", _swapped(BINARY[_name]))
     _export_operator(_symbol, Operator(f"__{_symbol}__", BINARY[_name]._run, pointwise=True))
-    _export_operator(f"i{_symbol}", BINARY[_name].in_place())
+    _export_operator(
+        f"i{_symbol}", Operator(f"__i{_symbol}__", BINARY[_name].in_place()._run, pointwise=True)
+    )
 for _symbol, (_name, _reflected) in {
     "add": ("add", add),
     "sub": ("sub", rsub),

@@ -7,7 +7,7 @@ import numpy as np
 
 from tilewise.numpy_torch import devices, dtypes, layout
 from tilewise.numpy_torch.dtypes import Array
-from tilewise.numpy_torch.exports import both, function, functional, in_place, linalg, method
+from tilewise.numpy_torch.exports import NAMES, both, function, functional, in_place, linalg, method
 from tilewise.numpy_torch.missing import needs_pytorch
 from tilewise.numpy_torch.modes import operator
 from tilewise.numpy_torch.ops import copies, pointwise, views
@@ -118,6 +118,8 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
         if other.ndim > 2 and _rows_are_even(flipped := views.transposed_matrices(other)):
             return matmul(flipped, input)
         return views.detach(views.squeeze(matmul(views.unsqueeze(input, 0), other), -2))
+    if input.ndim == other.ndim == 3 and len(other) == 1 != len(input):
+        other = views.select(other, 0, 0)
     if other.ndim <= 2 and _rows_are_even(input):
         return views.detach(views.view(matmul(_as_rows(input), other), (*input.shape[:-1], *other.shape[1:])))
     if other.ndim == 1:
@@ -142,6 +144,9 @@ def _batched(a: Tensor, b: Tensor) -> Tensor:
 @method("__matmul__")
 def _at(input: Tensor, other: Any) -> Any:
     return matmul(input, other) if isinstance(other, Tensor) else NotImplemented
+
+
+NAMES["torch.Tensor.__matmul__"].__name__ = "matmul"
 
 
 @both("outer")

@@ -45,7 +45,9 @@ def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Genera
     if std < 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std:g}")
     if input.numel() >= 16 and input.is_contiguous():
-        return _drawn(input, lambda count: _stretched(source._normal_in_blocks(count, wide), std, mean))
+        return _drawn(
+            input, lambda count: _stretched(source._normal_in_blocks(count, input.itemsize), std, mean)
+        )
     return _drawn(input, lambda count: _stretched(source._normal_in_turn(count), std, mean))
 
 

@@ -316,6 +316,8 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
 
 @both("unflatten")
 def unflatten(input: Tensor, dim: int, sizes: Any) -> Tensor:
+    if not input.ndim:
+        raise RuntimeError("unflatten: the tensor has no dimensions")
     sizes, size = integers(sizes), input.size(dim)
     dim = axis(dim, input.ndim)
     if -1 not in sizes and math.prod(sizes) != size:
