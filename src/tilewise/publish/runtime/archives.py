@@ -14,14 +14,8 @@ Files = dict[str, bytes]
 
 _STANDARD_LIBRARY = f"/lib/python{packages.PYTHON_VERSION.replace('.', '')}.zip"
 _SITE_PACKAGES = f"/lib/python{packages.PYTHON_VERSION}/site-packages"
-_NOT_IN_THE_PAGE = ("publish/", "cuda/native/")
-_LITTLE_USED = (
-    "tilewise/cuda/",
-    "tilewise/tilelang/",
-    "tilewise/grading/",
-    "tilewise/kernels/",
-    "tilewise/judge/exercises/",
-)
+_NOT_IN_THE_PAGE = "publish/"
+_LITTLE_USED = ("tilewise/kernels/", "tilewise/judge/exercises/")
 """A page imports few of these modules, so their bytecode is not worth its download."""
 _ONLY_FOR_DEVELOPERS = {"tests", "f2py", "include", "_examples", "_pyinstaller", "licenses"}
 

@@ -65,6 +65,7 @@ export class Runner {
 
   async #start() {
     if (location.protocol === "file:") return this.#end("file");
+    if (!globalThis.DecompressionStream) return this.#end("start", "It cannot unpack the download.");
     if (!this.#runtime) {
       const { signal } = (this.#download = new AbortController());
       try {
