@@ -35,6 +35,7 @@ CUDA = '%%cuda\nextern "C" void add_host(float* x, int n) {}'
         (["a = 1", "b = 2\nprint(a)", "b"], (1,)),
         (["import torch", "import torch\nsolve = 1", "torch.ones(1)"], (0,)),
         (["import torch", "torch.manual_seed(1)", "torch.rand(1)"], (0, 1)),
+        (["rng = default_rng(0)", "a = rng.random()", "rng.random()"], (0, 1)),
         (["from math import *", "sqrt(2)"], (0,)),
         (["a = (", "b = 1", "b"], (1,)),
         (["a = (", "a"], (0,)),

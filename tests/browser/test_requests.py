@@ -69,6 +69,10 @@ def test_earlier_statements_run_silently_and_once(worker):
     assert (again.ran_first, again.text()) == ([], "tensor([2., 2.])")
 
 
+def test_a_kernel_alone_gets_the_names_in_its_annotations(worker):
+    assert worker.run(FIRST, KERNEL).ok
+
+
 def test_an_edit_to_an_earlier_cell_reaches_what_was_made_from_it(worker):
     page = [FIRST, KERNEL, LAUNCHER, "y = double(2)", "y"]
     worker.run(*page)

@@ -1,10 +1,12 @@
 """Recognises a statement that needs something which the page lacks."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator, Mapping
 
 from tilewise.browser.statements import Statement
+from tilewise.core import paths
 
 _CUDA, _TILELANG, _COMPILER, _PYTORCH = "a CUDA compiler", "TileLang", "Triton's compiler", "PyTorch"
 _BY_LANGUAGE = {"cuda": _CUDA, "tilelang": _TILELANG}
@@ -15,6 +17,7 @@ _BY_FULL_NAME = {
     _PYTORCH: r"torch\.(autograd|library|compile|optim|profiler|nn\.[A-Z]\w*"
     r"|cuda\.(\w*[Ss]tream|\w*[Gg]raph))\b",
 }
+_CHECKS = ("tilewise.bench.check", "tilewise.bench.measure")
 _AUTOGRAD_METHODS = ("backward", "requires_grad_")
 
 
@@ -29,15 +32,29 @@ def lacking(statement: Statement, imports: Mapping[str, str]) -> str:
 def _needs(statement: ast.stmt, imports: Mapping[str, str]) -> Iterator[str]:
     for node in ast.walk(statement):
         match node:
-            case ast.Call(func, keywords=keywords) if _full_name(func, imports).startswith("tilewise.bench."):
-                for keyword in keywords:
-                    if keyword.arg == "language" and not _full_name(func, imports).endswith(".recorded"):
-                        language = keyword.value.value if isinstance(keyword.value, ast.Constant) else ""
-                        yield from filter(None, [_BY_LANGUAGE.get(str(language))])
+            case ast.Call(func) if _full_name(func, imports) in _CHECKS:
+                yield from _check_needs(node)
             case ast.Attribute(attr=name) if name in _AUTOGRAD_METHODS:
                 yield _PYTORCH
             case ast.Name() | ast.Attribute() if name := _full_name(node, imports):
                 yield from (need for need, pattern in _BY_FULL_NAME.items() if re.match(pattern, name))
+
+
+def _check_needs(call: ast.Call) -> Iterator[str]:
+    """Yields what the kernel's language needs, and what the operation's reference does."""
+    for keyword in call.keywords:
+        match keyword:
+            case ast.keyword("language", ast.Constant(str(language))) if language in _BY_LANGUAGE:
+                yield _BY_LANGUAGE[language]
+    match call.args:
+        case [ast.Constant(str(op)), *_] if op in _operations_checked_by_autograd():
+            yield _PYTORCH
+
+
+@functools.cache
+def _operations_checked_by_autograd() -> set[str]:
+    specs = paths.KERNELS.glob("*/spec.py")
+    return {path.parent.name for path in specs if "torch.autograd" in path.read_text("utf-8")}
 
 
 def _full_name(node: ast.expr, imports: Mapping[str, str]) -> str:

@@ -91,6 +91,7 @@ class _PageReader:
         # An exercise repeats the chapter's imports, and no cell should come to need it for those.
         repeated = {name for name, full in statement.imports.items() if self._imports.get(name) == full}
         changed = statement.may_change.union(*(one.changes_later for one in carried))
+        changed |= {name for name, (one, _) in inputs.items() if one and one.statement.makes_generator}
         key = hashlib.sha256(ascii([cell, position, source, [one.key for one in binders]]).encode())
         step = Step(
             cell,

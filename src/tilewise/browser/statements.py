@@ -14,6 +14,7 @@ from tilewise.grading.names import Definition, find_names
 SETTINGS = "<settings>"
 """Stands for state that has no name, such as the seed or a star import. Every statement reads it."""
 _SETTERS = re.compile(r"(manual_)?seed|filterwarnings|simplefilter|set_(printoptions|default_\w+)")
+_GENERATORS = re.compile(r"\b(default_rng|Generator|Random|RandomState)\(")
 _BINDING = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
 
 
@@ -41,6 +42,11 @@ class Statement:
     def is_code(self) -> bool:
         """Whether it imports or defines, and so makes no data."""
         return bool(self.imports) or isinstance(self.node, Definition)
+
+    @property
+    def makes_generator(self) -> bool:
+        """Whether it makes a source of random numbers, which changes whenever it is used."""
+        return not self.is_code and bool(_GENERATORS.search(self.text))
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,8 +80,10 @@ def _statement(node: ast.stmt, source: str) -> Statement:
     statement.reads_later, statement.changes_later = whole.reads_later, whole.changes_later
     if isinstance(node, ast.If | ast.While):
         statement.reads |= statement.binds  # They may keep their values.
+    if not isinstance(node, Definition) or node.decorator_list:
+        # A lambda may be called at once. A decorator may read annotations, which Python 3.14 evaluates late.
+        statement.reads |= whole.reads_later - whole.binds
     if not isinstance(node, Definition):
-        statement.reads |= whole.reads_later - whole.binds  # A lambda may be called at once.
         statement.may_change = (whole.may_change | set(_arguments(node))) & statement.reads
     match node:
         case ast.Expr(ast.Call(ast.Attribute(attr=name))) if _SETTERS.fullmatch(name):
