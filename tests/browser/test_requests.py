@@ -4,6 +4,7 @@ import pytest
 
 from tilewise import judge
 from tilewise.browser import outputs
+from tilewise.core import paths
 
 pytestmark = pytest.mark.slow
 
@@ -146,6 +147,7 @@ def test_a_traceback_has_only_the_readers_lines(worker):
         ("%time 1", "only in the notebook"),
         ("!pip install x", "only in the notebook"),
         ("import matplotlib", "no module named 'matplotlib'"),
+        ("import torch\ntorch.ones(1, device='cuda')", "The page has no GPU"),
         ("input()", "cannot wait for typed input"),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("def f():\n    f()\nf()", "RecursionError"),
@@ -277,8 +279,17 @@ def test_the_playground_diagnoses_a_fault_and_escapes_the_source(worker):
     assert "# &lt;b&gt;" in report and "<b>" not in report
 
 
+def test_the_playground_draws_a_pto_kernel_and_its_hazard(worker):
+    kernel = (paths.KERNELS / "add/pto_1_tiles.py").read_text("utf-8")
+    source = f"{kernel}\nadd(torch.ones(5), torch.ones(5))"
+    reply = worker.ask("explain", source=source)
+    assert (reply.ok, reply.types) == (True, ["text", "html", "html"]) and "no hazards" in reply.text()
+    broken = worker.ask("explain", source=source.replace("wait_flag(PIPE_MTE2, PIPE_V, 0)", "pass"))
+    assert (broken.ok, broken.types) == (False, ["error", "html"]) and "HazardError" in broken.error
+
+
 def test_the_playground_says_when_nothing_was_launched(worker):
-    assert "launched no Triton kernel" in worker.ask("explain", source="x = 1").text("stderr")
+    assert "launched no kernel" in worker.ask("explain", source="x = 1").text("stderr")
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,12 @@
 
 import contextlib
 import re
+import sys
 import traceback
 from pathlib import Path
 
 from tilewise.browser.outputs import Outputs
-from tilewise.core.places import display_name
+from tilewise.core.places import display_name, needs_cuda_device
 from tilewise.errors import KernelError
 
 READER_FOLDER = "reader"
@@ -60,6 +61,12 @@ def _message(error: BaseException) -> str:
     # This adds Python's "Did you mean", which needs the frames.
     summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
     text = "".join(summary.format_exception_only()).rstrip().removeprefix(f"{type(error).__module__}.")
-    if isinstance(error, ModuleNotFoundError) and (name := error.name) and not name.startswith("triton"):
-        return f"ModuleNotFoundError: Python in the page has no module named {name!r}. Use the notebook."
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        package = error.name.partition(".")[0]
+        if not sys.modules.get(package):
+            return (
+                f"ModuleNotFoundError: Python in the page has no module named {package!r}. Use the notebook."
+            )
+    if needs_cuda_device(error):
+        return f"{text}\nThe page has no GPU. Use the device that tilewise.setup() returns."
     return text

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import linecache
 import sys
+import warnings
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -108,7 +109,8 @@ def parse(source: str, name: str) -> ast.Module:
     """Returns the source's tree. Raises SyntaxError, with a message of its own for IPython's commands."""
     try:
         tree = ast.parse(source, source_path(source, name))
-        compile(tree, source_path(source, name), "exec", dont_inherit=True)  # This finds a stray `return`.
+        with warnings.catch_warnings(action="ignore"):  # They come again when it runs.
+            compile(tree, source_path(source, name), "exec", dont_inherit=True)  # It finds a stray `return`.
     except SyntaxError as error:
         if (error.text or "").lstrip().startswith(("%", "!")):
             error.msg = "commands that start with % or ! work only in the notebook"

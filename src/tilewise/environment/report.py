@@ -77,7 +77,7 @@ def notes(findings: Findings, gpu: GPU) -> Iterator[str]:
         yield (
             f"≈ marks a large launch, of which only a sample of {findings.entries[0].noun}s was run and "
             "checked. From the first such launch on, the code's own comparisons and output were skipped. "
-            "--exact runs everything."
+            "`tilewise explain --exact` runs everything."
         )
     if findings.left_out:
         yield f"{count(findings.left_out, 'more launch')} came after the first {MAX_ENTRIES} kinds."
