@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tilewise import numpy_torch
 from tilewise.core.execution import Answer, Execution, Origin
 from tilewise.core.failure import Failure
 from tilewise.judge import findings
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_REPLAYED_ELEMENTS = 2**22
 """A replay doubles a case's time and memory, and smaller cases have shown how the answer works."""
+MAX_REPLAYED_IN_BROWSER = 2**20
 
 
 def check_case(answer: Answer, problem: Problem, config: int = 0, detailed: bool = False) -> Execution:
@@ -31,7 +33,8 @@ def check_case(answer: Answer, problem: Problem, config: int = 0, detailed: bool
         detailed: Whether to check the exercise's rule.
     """
     execution, outputs = _run(answer, problem, config, detailed)
-    if execution.replay and not problem.spec.own_code and problem.case.elements <= MAX_REPLAYED_ELEMENTS:
+    largest = MAX_REPLAYED_IN_BROWSER if numpy_torch.is_installed() else MAX_REPLAYED_ELEMENTS
+    if execution.replay and not problem.spec.own_code and problem.case.elements <= largest:
         other = type(problem)(problem.spec, problem.case, problem.device, variant=1)
         if not execution.replay(other.tensors) or any(other.wrong(*each).any() for each in outputs.items()):
             # The kernels may just be wrong for the new values, which a whole call will show.

@@ -25,7 +25,7 @@ class ComputationEvaluation(Evaluation[Computation]):
     def __init__(self, spec: Computation, language: Language, limits: Limits | None) -> None:
         super().__init__(spec, languages.find(spec.language) if spec.language else language, limits)
         self._most_elements = self._launches = 0
-        self._cycles_note = ""
+        self._cycles_note = self._browser_note = ""
         self._notes: list[str] = []
         self._times: dict[str, float] = {}
 
@@ -59,6 +59,11 @@ class ComputationEvaluation(Evaluation[Computation]):
             cases, language.plan, functools.partial(self._check, answer), Counter(self.spec, answer)
         )
         yield from search.trials()
+        if search.left_out:
+            self._browser_note = (
+                f"A browser tries smaller cases. In Python the judge also runs one of "
+                f"{search.left_out.elements:,} elements."
+            )
         if self.cases_passed and not self._launches and self.spec.own_code:
             raise Failure("library", "solve launched no kernel in any case, so no kernel was verified.")
         if language.other_processor:
@@ -79,7 +84,7 @@ class ComputationEvaluation(Evaluation[Computation]):
             cases=self.cases_passed, cpu_name=self.language.cpu_name, elements=self._most_elements
         )
         headline += ", and within the byte budget." if self.spec.budget else "."
-        details = tuple(filter(None, [self._cycles_note, *self._notes]))
+        details = tuple(filter(None, [self._cycles_note, self._browser_note, *self._notes]))
         return Verdict(exercise, "passed", headline, "", "", self.cases_passed, details, "", **self._times)
 
     def _check(self, answer: Answer, case: Case, config: int) -> tuple[Execution, Outline]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tilewise import numpy_torch
 from tilewise.core.execution import NOBODY, UNSEEN, Answer, Copy, Coverage, Execution, Origin, Writer
 from tilewise.core.failure import Failure
 from tilewise.core.places import innermost_line
@@ -67,6 +68,9 @@ def from_error(error: BaseException, has_run: bool = False) -> Failure:
     if not has_run and insists_on_a_gpu(error):
         advice = "This may well be right on a GPU, but it asks for more than Tilewise's stand-in for one has."
         return Failure("unsupported", headline, *details, advice, kind="device")
+    if isinstance(error, MemoryError) and numpy_torch.is_installed():
+        advice = "A browser has little memory, so this may be no mistake. Judge this answer in the notebook."
+        return Failure("unsupported", headline, *details, advice, kind="memory")
     return Failure("exception", headline, *details)
 
 

@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from tilewise import numpy_torch
 from tilewise.core.execution import Execution
 from tilewise.core.failure import Failure
 from tilewise.core.language import CasePlan
@@ -24,6 +25,8 @@ MAX_BLOCKS = 4
 MAX_CONFIGS = 32
 MAX_BOUND_ELEMENTS = 10_000_000
 """A case at a bound of the statement is run up to this size, although the plan stops others sooner."""
+MAX_BROWSER_ELEMENTS = 5_000_000
+"""A browser has memory for no more. It is past 1,024 × 4,096, where many two-pass reductions go wrong."""
 MAX_ITERATIONS = 1000
 """Iterations run one by one on a CPU, so sizes stop growing before there are more."""
 MAX_CAPPED_COST = 8
@@ -55,6 +58,8 @@ class Search:
         self._blocks: dict[int, list[int]] = defaultdict(list)
         """For each configuration, the block sizes that the answer was seen to use."""
         self._configs = 1
+        self.left_out: Case | None = None
+        """A case that would have been run, but for a browser's memory."""
 
     def trials(self) -> Iterator[Trial]:
         """Yields short cases, then those around the answer's own block sizes, then ever larger ones."""
@@ -85,10 +90,14 @@ class Search:
         runnable = [case for case in ladder if case.elements <= self._plan.max_elements] + runnable[-1:]
         ran: list[Case] = []
         while case := self._next_step(runnable, ran):
+            if case.elements > MAX_BROWSER_ELEMENTS and numpy_torch.is_installed():
+                self.left_out = case
+                case = [one for one in ladder if one.elements <= MAX_BROWSER_ELEMENTS][-1]
+                runnable = [one for one in runnable if one.elements <= case.elements]
             yield self._step(case, ladder)
             if (case.name, 0) not in self._passed:
                 break
-            ran.append(case)
+            ran += [] if case in ran else [case]
         if not ran or ran[-1] is top:
             return
         passed = [self._passed[case.name, 0] for case in ran]

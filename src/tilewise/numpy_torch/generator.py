@@ -125,16 +125,22 @@ def _box_muller(numbers: Array) -> None:
     blocks[:, 0], blocks[:, 1] = radius * cosine, radius * sine
 
 
-def multiply_add(a: Any, b: Any, c: Any) -> Array:
+def multiply_add(a: Array, b: Array | float, c: Array | float) -> Array:
     """Returns `a * b + c` in fp32, rounded once. A product of two fp32 numbers is exact in fp64."""
-    exact = np.multiply(np.float32(a), np.float32(b), dtype=np.float64)
-    exact += np.float32(c)
+    exact = a.astype(np.float64)
+    exact *= _in_fp64(b)
+    exact += _in_fp64(c)
     return exact.astype(np.float32)
 
 
+def _in_fp64(value: Array | float) -> Array | float:
+    return value.astype(np.float64, copy=False) if isinstance(value, np.ndarray) else float(np.float32(value))
+
+
 def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
-    total: Any = coefficients[0]
-    for coefficient in coefficients[1:]:
+    x = x.astype(np.float64)
+    total = multiply_add(x, coefficients[0], coefficients[1])
+    for coefficient in coefficients[2:]:
         total = multiply_add(total, x, coefficient)
     return total
 

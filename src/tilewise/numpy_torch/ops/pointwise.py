@@ -12,19 +12,22 @@ from tilewise.numpy_torch.dtypes import Array, Kind
 from tilewise.numpy_torch.exports import NAMES, both, function, in_place, method, special
 from tilewise.numpy_torch.missing import needs_pytorch, refuse_missing
 from tilewise.numpy_torch.modes import Operator, operator
-from tilewise.numpy_torch.ops import copies, creation
+from tilewise.numpy_torch.ops import copies, creation, views
 from tilewise.numpy_torch.tensor import (
     Tensor,
+    allocate,
     as_array,
     computed,
     device_of,
     fitted,
     is_number,
     number,
+    stored,
     values,
 )
 
 
+_PART_ELEMENTS = 2**16
 _TO_INVERT = "If you are trying to invert a mask, use the `~` or `logical_not()` operator instead."
 _NOT_FOR_MASKS = {
     "neg": f"Negation, the `-` operator, on a bool tensor is not supported. {_TO_INVERT}",
@@ -80,16 +83,36 @@ def elementwise(
         if isinstance(one, Tensor) and one.dtype is not common and result is None:
             layouts[at] = one.shape, layout.preserved_strides(*layouts[at])  # Torch converts it first.
 
-    def arrays() -> Any:
-        for at, one in enumerate(operands, start=1):
-            keeps = (
-                exact_scalar and common._is_narrow and at == len(operands) and math.prod(layouts[-1][0]) == 1
-            )
-            kind = dtypes.float32 if keeps else common
-            yield values(one, kind) if isinstance(one, Tensor) else dtypes.rounded(as_array(one), kind)
+    kinds = [common] * len(operands)
+    if exact_scalar and common._is_narrow and math.prod(layouts[-1][0]) == 1:
+        kinds[-1] = dtypes.float32
+    made = allocate(shape, result or common, device_of(*operands), layout.elementwise_strides(shape, layouts))
+    for part in [] if made.is_meta or 0 in shape else _parts(made):
+        arrays = (_numbers(one, kind, part) for one, kind in zip(operands, kinds, strict=True))
+        stored(part(made))[...] = dtypes.encode(compute(*arrays), made.dtype)
+    return made
 
-    strides = layout.elementwise_strides(shape, layouts)
-    return computed(shape, result or common, device_of(*operands), lambda: compute(*arrays()), strides)
+
+def _parts(result: Tensor) -> list[Callable[[Tensor], Tensor]]:
+    """Returns functions that each cut the same part from any operand. Small temporaries are faster."""
+    if result.numel() <= _PART_ELEMENTS:
+        return [lambda whole: whole]
+
+    def cut(start: int, whole: Tensor) -> Tensor:
+        own = dim - (result.ndim - whole.ndim)
+        return (
+            whole
+            if own < 0 or whole.shape[own] == 1
+            else views.sliced(whole, own, slice(start, start + step))
+        )
+
+    dim = max(range(result.ndim), key=lambda at: result._strides[at] * (result.shape[at] > 1))
+    step = max(1, _PART_ELEMENTS * result.shape[dim] // result.numel())
+    return [functools.partial(cut, start) for start in range(0, result.shape[dim], step)]
+
+
+def _numbers(value: Any, dtype: dtypes.dtype, part: Callable[[Tensor], Tensor]) -> Array:
+    return values(part(value), dtype) if isinstance(value, Tensor) else dtypes.rounded(as_array(value), dtype)
 
 
 def arithmetic_type(
@@ -214,7 +237,10 @@ def nan_to_num(input: Tensor, nan: Any = None, posinf: Any = None, neginf: Any =
         return copies.clone(input)
     most = dtypes.finfo(input.dtype).max
     high, low = most if posinf is None else posinf, -most if neginf is None else neginf
-    return elementwise(lambda x: np.nan_to_num(x, nan=nan or 0, posinf=high, neginf=low), input)
+    return elementwise(
+        lambda x: x if np.isfinite(x).all() else np.nan_to_num(x, nan=nan or 0, posinf=high, neginf=low),
+        input,
+    )
 
 
 def _scaled_sum(name: str, input: Any, other: Any, alpha: Any, sign: int) -> Tensor:
@@ -385,7 +411,7 @@ _export_binary("copysign", functools.partial(_to_float, np.copysign))
 
 
 def _bounded(name: str, input: Tensor, low: Any, high: Any) -> Tensor:
-    bounds = [(pick, one) for pick, one in ((np.maximum, low), (np.minimum, high)) if one is not None]
+    bounds = [(passes, one) for passes, one in ((np.less, low), (np.greater, high)) if one is not None]
     if not bounds:
         raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
     common = arithmetic_type(name, input, *(one for _, one in bounds))
@@ -394,8 +420,9 @@ def _bounded(name: str, input: Tensor, low: Any, high: Any) -> Tensor:
             fitted(one, common)
 
     def compute(x: Array, *limits: Array) -> Array:
-        for (pick, _), limit in zip(bounds, limits, strict=True):
-            x = np.where(x == limit, x, pick(x, limit))  # A zero keeps its sign.
+        for (passes, _), limit in zip(bounds, limits, strict=True):
+            if (outside := passes(x, limit) | (limit != limit)).any():
+                x = np.where(outside, limit, x)
         return x
 
     return elementwise(compute, input, *(one for _, one in bounds), common=common)
