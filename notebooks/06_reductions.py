@@ -498,8 +498,8 @@ bench.experiment("histogram contention")
 # %% [markdown]
 # Read across first: counting by blocks is many times faster. Then read down the first column of times. The
 # bytes, the programs and the number of atomics are the same in every row, and only the values differ. A single
-# bin is by far the slowest, because every atomic waits for the same element. The other two rows are closer, and
-# their order can change between runs or cards. When a kernel's speed depends on its data, time it on data like
+# bin is by far the slowest, because every atomic waits for the same element. Even the address matters: on the H100,
+# 256 bins take half the time when they lie across a multiple of 1,024 bytes. When a kernel's speed depends on its data, time it on data like
 # your own.
 #
 # ## A scan
@@ -591,27 +591,30 @@ with tilewise.emulate() as trace:
 print(f"{trace.counts.bytes_moved / len(ones):.2f} bytes an element")
 
 # %% [markdown]
-# The small excess is the sums and the carries. `bench.measure` checks the scan, and times it beside PyTorch's.
+# The small excess is the sums and the carries. A scan can load its input only once, by **decoupled look-back**.
+# Each program publishes its block's sum with an atomic. It then adds up the sums of earlier blocks, back to the
+# nearest one that has published its whole running total. It waits only for programs that have already started.
+# Our second version, `kernels/scan/triton_2_lookback.py`, does this.
 
 # %%
-scans = bench.measure("scan", {"1_carry": scan})
-viz.timings(scans)
+from tilewise.kernels.scan import triton_2_lookback
 
-# %%
+scans = bench.measure("scan", {"1_carry": scan, "2_lookback": triton_2_lookback.scan})
 timing = scans.timing("1_carry")
 bytes_per_us = scans.ceilings_for(timing).bandwidth_gb_s * 1e3
 
 print("             bytes  predicted   measured")
-for name, each, time_ms in [("ours", 12, timing.time_ms), (timing.peer, 8, timing.peer_time_ms)]:
+for name, each, time_ms in [
+    ("1_carry", 12, timing.time_ms),
+    ("2_lookback", 8, scans.timing("2_lookback").time_ms),
+    (timing.peer, 8, timing.peer_time_ms),
+]:
     print(f"{name:12} {each:5} {each * timing.size / bytes_per_us:7,.0f} µs {time_ms * 1e3:7,.0f} µs")
 print(f"At {timing.case}, {timing.provenance}.")
 
 # %% [markdown]
-# The two times are close, and the faster one depends on the card. Our scan takes about what its 12 bytes
-# predict, while PyTorch's takes much longer than its 8 predict. It comes from NVIDIA's CUB library, and loads the
-# input only once, by a method called **decoupled look-back**. Each program publishes its block's sum as soon as
-# it has it, and then waits only for blocks that have already started. Such a kernel is hard to get right. Begin
-# with separate launches, and count bytes to see how much you could gain.
+# In the H100's record, each of ours takes about what its bytes predict. Look-back is hard to get right, and its
+# last bits can vary between runs. So begin with separate launches, and count bytes to see what you could gain.
 #
 # ## What to remember
 #

@@ -504,33 +504,51 @@ viz.counts(traces)
 # %% [markdown]
 # The bytes are the same. Only the number of programs has changed.
 #
+# ## Version 4: several programs a row
+#
+# With 32 long rows, version 2 has 32 programs, and most SMs are idle. So give each program a *part* of a row. A
+# first launch stores each part's pair $(m_k, d_k)$. In a second, each program merges its row's pairs by the online
+# rule, and stores the results for its own part:
+#
+# $$
+# m = \max_k m_k, \qquad d = \sum_k d_k \, e^{m_k - m}.
+# $$
+#
+# It is chapter 6's sum in two launches, with a pair instead of a number. We import it from
+# `kernels/softmax/triton_4_split.py`.
+
+# %%
+from tilewise.kernels.softmax.triton_4_split import softmax as split_softmax
+
+print(split_softmax(forbidden, block_size=2))
+
+# %% [markdown]
 # ## Which version, when?
 #
-# Now we time all three. The number of elements stays at $2^{25}$, and only the shape changes, from a
+# Now we time all four. The number of elements stays at $2^{25}$, and only the shape changes, from a
 # million short rows to 32 very long ones. The figure divides the least possible bytes by the time, so a
 # perfect softmax would be a flat line at the bandwidth of a copy.
 
 # %%
 bench.check("softmax", tile_softmax, version="3_tile")
-ladder = {"1_row": row_softmax, "2_online": online_softmax, "3_tile": tile_softmax}
+ladder = {"1_row": row_softmax, "2_online": online_softmax, "3_tile": tile_softmax, "4_split": split_softmax}
 viz.size_sweep(bench.measure("softmax", ladder, sweep=True))
 
 # %% [markdown]
 # Read it from left to right. Version 1 is hard to see, since it lies under version 2 on short rows and under
 # version 3 on long ones. In the H100's record:
 #
-# - **On short rows** the tile is fastest. The other two have too many small programs, and are slower than
+# - **On short rows** the tile is fastest. The others have too many small programs, and are slower than
 #   `torch.softmax` too.
-# - **At 4,096 columns** the three are almost equal. The online kernel finishes sooner than global memory could move
+# - **At 4,096 columns** the first three are almost equal. The online kernel finishes sooner than global memory could move
 #   $3N$ elements, so its second read must come from a cache.
-# - **On longer rows** the cache helps less, and the online kernel takes 1.4× to 1.8× as long as a copy. Its
-#   count predicts 1.5×. Past 32,768 columns it is the only version left, and it is 5× as fast as the kernel that
-#   spilled.
-# - **At the far right** it slows again. There are 32 rows, so there are 32 programs, and most SMs are idle.
-#   `torch.compile` splits each row among many programs, and is 2.6× as fast as ours.
+# - **On longer rows** the cache helps less. At 131,072 columns the online kernel takes 1.8× as long as a copy,
+#   where its count predicts 1.5×.
+# - **At the far right** only version 4 keeps the SMs busy. It is 3.8× as fast as version 2, and 1.5× as fast as
+#   `torch.compile`.
 #
 # `torch.softmax` is unusually slow at 4,096 columns, the width that we timed first. At 256 and at 32,768, our
-# best is only about 1.3× as fast, and on short rows `torch.compile` equals it. So never judge a kernel by one shape.
+# best is only 1.3× to 1.4× as fast, and on short rows `torch.compile` equals it. So never judge a kernel by one shape.
 #
 # A sweep over powers of two hides one more cost. Add a single column.
 
@@ -538,7 +556,7 @@ viz.size_sweep(bench.measure("softmax", ladder, sweep=True))
 viz.timings(bench.measure("softmax", ladder, sizes=[4097]))
 
 # %% [markdown]
-# There are two rows fewer, so the bytes are about the same. Yet in the H100's record our kernels take about 2×
+# There are two rows fewer, so the bytes are about the same. Yet in the H100's record our best takes 1.9×
 # as long as before, while PyTorch's time changes little. Two things have changed for us. The block has doubled
 # to 8,192 lanes, so half of the arithmetic is done on padding. And the width is no longer a multiple of 16, so
 # the loads are not vectorized, as in [chapter 2](../book/02_masks.md#what-does-a-tail-cost): a thread makes 16
@@ -549,7 +567,7 @@ viz.timings(bench.measure("softmax", ladder, sizes=[4097]))
 
 # %%
 def any_softmax(x):
-    return tile_softmax(x) if x.shape[-1] <= 32_768 else online_softmax(x)
+    return tile_softmax(x) if x.shape[-1] <= 32_768 else split_softmax(x)
 
 
 bench.check("softmax", any_softmax)
@@ -845,19 +863,6 @@ tilewise.check("one-pass-logsumexp", solve)
 
 # %% [markdown]
 # ### To think about
-#
-# **One very long row.** With a single row, the online kernel uses a single SM. How could many programs
-# share that row?
-#
-# <details>
-# <summary>Answer</summary>
-#
-# Give each a part of the row, and have it store that part's pair $(m_k, d_k)$. Pairs merge by the online
-# rule, in any order: the maximum is $m = \max_k m_k$, and the sum is $\sum_k d_k\,e^{m_k - m}$. In a second
-# launch, each program merges the few pairs and stores the results for its own part. It is chapter 6's
-# sum in two passes, with a pair instead of a number.
-#
-# </details>
 #
 # **Nothing left.** What do our kernels give for a row in which every score is $-\infty$?
 #

@@ -285,7 +285,8 @@ bench.experiment("matmul precision")
 #
 # That is a result about our layout, not about tf32. An H100's tensor cores take their tiles from shared memory,
 # which Triton manages for you. They accept a 16-bit tile of B in either layout, but a tf32 tile only column by
-# column. Our B is row-major, so the compiled kernel transposes each tile by copying one element at a time. A
+# column. Our B is row-major, so the compiled kernel transposes each tile by copying one element at a time. Store
+# B column by column, and the same kernel is 3.1× as fast. cuBLAS is 2.6× as fast again. A
 # faster unit helps only if its inputs arrive fast enough.
 #
 # <details>
@@ -304,9 +305,7 @@ bench.experiment("matmul precision")
 # ```
 #
 # With Triton 3.6, A is loaded 16 bytes at a time in both, but the row-major B only 4 bytes at a time. Store B
-# column by column, as `b.T.contiguous().T` does, and every load is 16 bytes. On a GPU, time fp32 matrices in
-# both layouts with `triton.testing.do_bench(lambda: tiled(a, b, tf32=True))`. The book has timed only the
-# row-major one.
+# column by column, as `b.T.contiguous().T` does, and every load is 16 bytes.
 #
 # </details>
 #
@@ -665,14 +664,20 @@ for size in (512, 1024, 2048, 2304, 4095, 4096, 8192):
 # - **At 4,095 version 3 collapses, and version 4 is 2.6× as fast as cuBLAS.** Compile version 3 for this
 #   size, and each 16-byte load has become eight loads of 2 bytes. The pipeline has gone too, and the largest tile
 #   spills. Version 4 pads the rows to 4,096. The copies take nearly as long as the product, and still save time.
-#   You could pad before calling cuBLAS too.
+#   `torch.compile` pads too, then calls cuBLAS, and is 1.5× as fast as we are.
 
 # %%
 bench.experiment("matmul shapes")
 
 # %% [markdown]
-# We do worst at 1,536, with 0.7× the speed of cuBLAS: every large tile leaves many SMs idle. And all these
-# rates leave out Python, which for a small product takes longer than the kernel.
+# At 1,536 we have only 0.7× the speed of cuBLAS. A profiler ([chapter 18](../book/18_profiling.md)) shows why.
+
+# %%
+bench.experiment("idle tensor cores", recorded_on="H100")
+
+# %% [markdown]
+# Our busy SMs work hard, but 72 tiles leave 60 SMs idle. cuBLAS makes 128 tiles of 192 × 96, but the sides of a
+# Triton block must be powers of two. And all these rates leave out Python, which for a small product takes longer than the kernel.
 
 # %%
 for version in ladder:

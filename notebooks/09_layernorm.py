@@ -200,8 +200,17 @@ def compare(report, version):
 compare(forward_report, "1_row")
 
 # %% [markdown]
-# The kernel takes only a little longer than the copy, so the weight and the bias are almost free. In the H100's record,
-# `torch.compile` comes within 10% of it, from the formula alone. At 4,097 columns the compiler wins, by 1.6×.
+# The kernel takes about as long as the copy, so the weight and the bias are almost free. In the H100's record,
+# `torch.compile` comes within 10% of it, from the formula alone. At 4,097 columns our block doubles, and the
+# compiler wins. The fix, in `kernels/layernorm/triton_2_tail.py`, holds the row as a full block and a short tail.
+
+# %%
+from tilewise.kernels.layernorm import triton_2_tail
+
+viz.timings(bench.measure("layernorm", {"1_row": layernorm, "2_tail": triton_2_tail.layernorm}, sizes=[4097]))
+
+# %% [markdown]
+# With almost no padding, it is 1.5× as fast as `torch.compile` in that record.
 #
 # ## What a backward pass is
 #

@@ -598,8 +598,14 @@ viz.size_sweep(bench.recorded("attention", "triton"), rate="tflops")
 # over which to spread its start and its finish, and much of its work is on the diagonal. Unlike matmul's odd
 # size, 4,097 tokens leaves the rows aligned, since their length is $d$, so the time grows only 1.05×.
 #
-# These rates leave out Python, where descriptors are costly. At 128 tokens, a whole call takes 59 µs in version
-# 4, 24 in version 3, and 18 in SDPA.
+# These rates leave out Python, which takes longer than the kernel when a sequence is short.
+
+# %%
+bench.experiment("call cost")
+
+# %% [markdown]
+# Descriptors are costly to make, and to pass at the launch. So for short sequences, call version 3, or replay
+# version 4 in a CUDA graph ([chapter 18](../book/18_profiling.md)).
 #
 # ## Break it on purpose
 #

@@ -427,8 +427,8 @@ bench.experiment("threads a block")
 bench.experiment("grid size")
 
 # %% [markdown]
-# One block an SM is only eight warps, which mostly wait. So the first row's time, divided by its iterations (the
-# "trips" column), is roughly the latency: 0.5 µs in the record. More blocks bring more bytes in flight, until
+# One block an SM is only eight warps, which mostly wait. So the first row's time, divided by its iterations,
+# is roughly the latency: 0.5 µs in the record. More blocks bring more bytes in flight, until
 # eight fill an H100's SM. After that the time changes much less. So "8 to 16" means "enough to fill the GPU".
 #
 # ## What a warp asks of memory

@@ -265,7 +265,7 @@ print(f"CUDA     {seen.bytes_loaded + seen.bytes_stored:,} bytes, by {seen.threa
 viz.standings(bench.recorded("add"), sizes={"add": 25_000_000})
 
 # %% [markdown]
-# The vertical line is `torch.add`. On the recorded H100, the CUDA and TileLang kernels above are the leftmost dots, and
+# The vertical line is PyTorch. On the recorded H100, the CUDA and TileLang kernels above are the leftmost dots, and
 # take 1.1× as long. With the vectorized loads of chapters [12](../book/12_threads.md)
 # and [14](../book/14_tilelang.md), both are as fast as Triton. When you read that one language beats another, ask whether
 # the two kernels use the same ideas.
@@ -332,7 +332,7 @@ for language, gelu in gelus.items():
 viz.standings(bench.recorded("gelu"), sizes={"gelu": 2**24})
 
 # %% [markdown]
-# On the recorded H100, the CUDA version takes 1.3× as long as PyTorch. It is the only one without vectorized loads.
+# On the recorded H100, our CUDA port takes 1.3× as long as PyTorch. With `float4` loads, in `cuda_2_float4.cu`, it is equal.
 #
 # A port to other hardware can also change what limits the kernel. On a GPU, `add` and GELU are both memory-bound. Here they
 # are on the tile machine, in **modelled** cycles.
@@ -391,7 +391,7 @@ viz.standings(*map(bench.recorded, sizes), sizes=sizes)
 #
 # Take the slowest step of a model that you use, and begin at step 1. Or try a project.
 #
-# - **Port a kernel.** Give the CUDA GELU `float4` loads, or write softmax in TileLang.
+# - **Port a kernel.** Write softmax in CUDA or in TileLang.
 # - **Fuse a loss.** Cross-entropy is [chapter 7](../book/07_softmax.md)'s online softmax with a backward pass like
 #   [chapter 9](../book/09_layernorm.md)'s. Afterwards, compare yours with Liger Kernel's.
 # - **Train with your attention.** [Chapter 10](../book/10_attention.md) left out the backward pass.

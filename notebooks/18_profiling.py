@@ -716,7 +716,7 @@ tilewise.check("one-launch", solve)
 # %% [markdown]
 # ### To think about
 #
-# **One more column.** In chapter 7, our softmax took about 2× as long on 4,097 columns as on 4,096. Which counters
+# **One more column.** In chapter 7, our softmax took 1.9× as long on 4,097 columns as on 4,096. Which counters
 # would you read, and what do you expect? Check with `light.only("4,097 columns")`.
 #
 # <details>

@@ -50,7 +50,7 @@ def grid_size() -> Observation:
     return Observation(
         "grid size",
         f"One grid-stride add at n = {N:,}, in blocks of 256, on {sms} SMs",
-        ("blocks an SM", "blocks", "trips", "microseconds"),
+        ("blocks an SM", "blocks", "iterations", "microseconds"),
         {label: (blocks, math.ceil(N / (256 * blocks)), times[label]) for label, blocks in grids.items()},
         timer.provenance(),
     )

@@ -2,7 +2,7 @@
 
 import torch
 
-from tilewise.bench.spec import Case, Spec, Tolerance, elementwise_checks
+from tilewise.bench.spec import Case, Spec, Tolerance, compiled, elementwise_checks
 
 SPEC = Spec(
     inputs=lambda case, generator: (case.random(generator), case.random(generator)),
@@ -22,4 +22,5 @@ SPEC = Spec(
     extra_sizes=(2**24, 2**24 + 1),
     peer_name="torch.add",
     peer=torch.add,
+    recorded_rivals=compiled(torch.add),
 )

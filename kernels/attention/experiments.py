@@ -11,7 +11,7 @@ from tilewise.bench.errors import WrongResult
 from tilewise.bench.observation import Observation
 from tilewise.bench.spec import Case
 
-from . import transformer, triton_1_fused, triton_4_tuned
+from . import transformer, triton_1_fused, triton_3_lean, triton_4_tuned
 from .spec import SPEC, builtin, formula
 from .transformer import PYTORCH, Ops, random_weights
 
@@ -104,6 +104,34 @@ def _compare(what: str, result: torch.Tensor, expected: torch.Tensor) -> None:
     error = float((result.float() - expected.float()).norm() / expected.float().norm())
     if not error < 8 * torch.finfo(torch.float16).eps:
         raise WrongResult(f"{what} differs from PyTorch's result, by a relative error of {error:.2g}.")
+
+
+def call_cost(n: int = 128) -> Observation:
+    """Times the steps of version 4's launcher one by one. The kernel is shorter than its launch."""
+    q, k, v = SPEC.make_inputs(SPEC.timed_case(n), timer.DEVICE)
+    tuned = triton_4_tuned
+    with mock.patch.object(tuned, "tuned_attention_kernel", mock.MagicMock()) as spy:
+        tuned.attention(q, k, v)
+    (grid,), arguments = spy.__getitem__.call_args.args, spy[None].call_args
+    steps: dict[str, Callable[[], object]] = {
+        "checks and tiles": lambda: (tuned.check_heads(q, k, v), tuned.choose_tiles(n)),
+        "output and four descriptors": lambda: [
+            tuned.describe(x, 64) for x in (q, k, v, torch.empty_like(q))
+        ],
+        "launch": partial(tuned.tuned_attention_kernel[grid], *arguments.args, **arguments.kwargs),
+        "version 4, whole call": partial(tuned.attention, q, k, v),
+        "version 3, whole call": partial(triton_3_lean.attention, q, k, v),
+        "SDPA, whole call": partial(builtin, q, k, v),
+    }
+    for step in steps.values():
+        step()
+    return Observation(
+        "call cost",
+        f"The launcher of version 4 at {n} tokens, step by step, with Python included",
+        ("step", "microseconds"),
+        {name: (round(1e3 * timer.loop_ms(step, 200)),) for name, step in steps.items()},
+        timer.provenance("Python's clock; 200 calls in a row, then a wait for the GPU; median of 5"),
+    )
 
 
 def _peak_bytes(call: Call) -> int:

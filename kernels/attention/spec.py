@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tilewise.bench.spec import Case, Launcher, Spec, Tolerance
+from tilewise.bench.spec import Case, Launcher, Spec, Tolerance, compiled
 
 
 def formula(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
@@ -80,4 +80,5 @@ SPEC = Spec(
     peer_name="SDPA",
     peer=builtin,
     rivals={"SDPA, flash back end": flash},
+    recorded_rivals=compiled(builtin),
 )

@@ -1,4 +1,4 @@
-"""The Python side of the CUDA GELU. `host` is its extern "C" function."""
+"""The Python side of every CUDA GELU. `host` is the extern "C" function of one version."""
 
 from collections.abc import Callable
 
@@ -14,6 +14,7 @@ def gelu(host: Callable[..., None], x: torch.Tensor) -> torch.Tensor:
     if n > 2**30:
         raise ValueError(f"int offsets are safe up to 2**30 elements, not {n}")
     x = x.contiguous()
+    x = x.clone() if x.data_ptr() % 16 else x  # A float4 must be aligned.
     out = torch.empty_like(x)
     if n > 0:
         host(x, out, n)

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from tilewise.bench.spec import Case, Spec, Tolerance
+from tilewise.bench.spec import Case, Spec, Tolerance, compiled
 
 EPS = 1e-5
 
@@ -27,6 +27,16 @@ def reference(
     with torch.enable_grad():
         y = F.layer_norm(leaves[0], x.shape[-1:], leaves[1], leaves[2], EPS)
     return torch.autograd.grad(y, leaves, dy)
+
+
+def formula(
+    dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor
+) -> tuple[torch.Tensor, ...]:
+    """The three gradients of a matrix, one PyTorch operation at a time, in fp32."""
+    dy, x_hat = dy.float(), (x - mean[:, None]) * rstd[:, None]
+    g = dy * weight
+    dx = rstd[:, None] * (g - g.mean(-1, keepdim=True) - x_hat * (g * x_hat).mean(-1, keepdim=True))
+    return tuple(t.to(x.dtype) for t in (dx, (dy * x_hat).sum(0), dy.sum(0)))
 
 
 def builtin(
@@ -86,5 +96,6 @@ SPEC = Spec(
     headline=4096,
     peer_name="PyTorch's backward",
     peer=builtin,
+    recorded_rivals=compiled(formula),
     size_label="columns",
 )

@@ -33,6 +33,8 @@ def matmul_precision(n: int = SPEC.headline) -> Observation:
     calls = {
         "fp32": partial(triton_1_tiled.matmul, a, b),
         "tf32": partial(triton_1_tiled.matmul, a, b, tf32=True),
+        "tf32, B column by column": partial(triton_1_tiled.matmul, a, b.T.contiguous().T, tf32=True),
+        "tf32, cuBLAS": partial(_cublas_in_tf32, a, b),
         "fp16": partial(triton_1_tiled.matmul, a.half(), b.half()),
     }
     return Observation(
@@ -42,6 +44,15 @@ def matmul_precision(n: int = SPEC.headline) -> Observation:
         _race(calls, a, b),
         timer.provenance(),
     )
+
+
+def _cublas_in_tf32(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        return a @ b
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def tile_order(n: int = 2 * SPEC.headline) -> Observation:

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from tilewise.bench.spec import Case, Spec, Tolerance
+from tilewise.bench.spec import Case, Spec, Tolerance, compiled
 
 
 def inputs(case: Case, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
@@ -52,4 +52,5 @@ SPEC = Spec(
     size_label="M = N = K",
     peer_name="cuBLAS",
     peer=torch.matmul,
+    recorded_rivals=compiled(torch.matmul),
 )

@@ -6,6 +6,7 @@ from tilewise.bench.spec import Case, Spec, Tolerance, compiled
 
 TIMED_ELEMENTS = 2**25
 """Every timed case has about this many, so the sweep changes the shape and not the bytes."""
+MAX_COLUMNS = {"triton_1_row": 32_768, "triton_3_tile": 32_768, "triton_4_split": 2**24}
 
 
 def formula(x: torch.Tensor) -> torch.Tensor:
@@ -63,6 +64,6 @@ SPEC = Spec(
     rivals=compiled(builtin),
     # Unchecked, since it rounds every intermediate to fp16.
     yardsticks={"eager formula": lambda: formula},
-    handles=lambda name, case: name not in ("triton_1_row", "triton_3_tile") or case.shape[-1] <= 32_768,
+    handles=lambda name, case: case.shape[-1] <= MAX_COLUMNS.get(name, 2**30),
     size_label="columns",
 )

@@ -10,7 +10,7 @@ from tilewise.bench.errors import WrongResult
 from tilewise.bench.observation import Observation
 
 from . import hazards, triton_2_atomic, triton_3_partials
-from .histogram import count_block_kernel, count_each_kernel, histogram
+from .histogram import count_block_kernel, count_each_kernel
 from .spec import SPEC
 
 
@@ -58,22 +58,29 @@ def histogram_contention() -> Observation:
     n = 2**23
     generator = torch.Generator(timer.DEVICE).manual_seed(n)
     kernels = {"an atomic an element": count_each_kernel, "counted by blocks": count_block_kernel}
-    spreads = (256, 16, 1)
+    spare = torch.zeros(1024, dtype=torch.int32, device=timer.DEVICE)
+    first = -spare.data_ptr() % 1024 // 4  # Where the bins start at a multiple of 1,024 bytes.
+    rows = {
+        "256": (256, first),
+        "16": (16, first),
+        "1": (1, first),
+        "256, moved 512 bytes": (256, first + 128),
+    }
     calls = {}
-    for values in spreads:
+    for row, (values, start) in rows.items():
         x = torch.randint(values, (n,), generator=generator, dtype=torch.uint8, device=timer.DEVICE)
+        bins = spare[start : start + 256]
         for name, kernel in kernels.items():
-            if not torch.equal(histogram(x, kernel).long(), torch.bincount(x, minlength=256)):
+            calls[row, name] = partial(kernel[(n // 4096,)], x, bins, n, BLOCK_SIZE=4096)
+            bins.zero_()
+            calls[row, name]()
+            if not torch.equal(bins.long(), torch.bincount(x, minlength=256)):
                 raise WrongResult(f"The histogram ({name}) is wrong for bytes of {values} values.")
-            calls[values, name] = partial(histogram, x, kernel)
     samples = timer.time_in_turn(calls)
     return Observation(
         "histogram contention",
         f"Microseconds for a histogram of {n:,} random bytes",
         ("bins in use", *kernels),
-        {
-            str(values): tuple(round(samples[values, name].median_ms * 1e3) for name in kernels)
-            for values in spreads
-        },
+        {row: tuple(round(samples[row, name].median_ms * 1e3) for name in kernels) for row in rows},
         timer.provenance(),
     )

@@ -107,6 +107,12 @@ class Timing:
         """The kernel's speed as a multiple of its peer's: above 1 is faster."""
         return self.peer_time_ms / self.time_ms
 
+    @property
+    def strongest(self) -> tuple[str, float]:
+        """The name and the milliseconds of the fastest of the peer and the rivals. A `copy` is no rival."""
+        others = {self.peer: self.peer_time_ms, **self.rivals}
+        return min((pair for pair in others.items() if pair[0] != "copy"), key=lambda pair: pair[1])
+
 
 @dataclass(frozen=True)
 class Report:

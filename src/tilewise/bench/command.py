@@ -92,7 +92,7 @@ def _time_kernels(op: str) -> list[Timing]:
         candidates.append(
             compare.Candidate(kernel.language, kernel.version, launcher, catalog.current_hash(kernel.path))
         )
-    return list(compare.time_sizes(op, candidates, spec.recorded_sizes, print)) if candidates else []
+    return list(compare.time_sizes(op, candidates, spec.recorded_sizes, print, every_rival=True))
 
 
 def _record(op: str, timings: Sequence[Timing]) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -37,7 +37,11 @@ def fits(spec: Spec, case: Case) -> bool:
 
 
 def time_sizes(
-    op: str, candidates: Sequence[Candidate], sizes: Iterable[int], log: Callable[[str], None]
+    op: str,
+    candidates: Sequence[Candidate],
+    sizes: Iterable[int],
+    log: Callable[[str], None],
+    every_rival: bool = False,
 ) -> Iterator[Timing]:
     """Yields a timing for each size and candidate.
 
@@ -46,8 +50,11 @@ def time_sizes(
         candidates: The kernels to time in turn.
         sizes: The sizes to time them at.
         log: Is given a sentence on each size or rival that has to be left out.
+        every_rival: Whether to time the spec's `recorded_rivals` too.
     """
     spec = catalog.load_spec(op)
+    if every_rival:
+        spec = replace(spec, rivals={**spec.rivals, **spec.recorded_rivals})
     for size in sizes:
         case = spec.timed_case(size)
         able = [candidate for candidate in candidates if spec.handles(candidate.name, case)]

@@ -118,6 +118,8 @@ class Spec:
     result_dtype: Callable[[Case], torch.dtype] = lambda case: case.dtype
     size_label: str = "n, elements"
     """What a size counts, for an axis."""
+    recorded_rivals: Mapping[str, Callable[[], Launcher]] = field(default_factory=dict)
+    """Rivals that only `tilewise bench` times, since a chapter's cell would wait too long for them."""
 
     @property
     def recorded_sizes(self) -> list[int]:
@@ -134,8 +136,15 @@ def compiled(function: Launcher) -> Mapping[str, Callable[[], Launcher]]:
     """Returns the rival that `torch.compile` makes of `function`, compiled for each shape."""
     import torch
 
-    # With fullgraph, a failure to compile is an error rather than a quiet return to eager.
-    return {"torch.compile": lambda: torch.compile(function, dynamic=False, fullgraph=True)}
+    def make() -> Launcher:
+        def call(*inputs: torch.Tensor) -> Any:
+            return function(*inputs)
+
+        call.__code__ = call.__code__.replace()  # torch.compile takes only eight shapes for one code object.
+        # With fullgraph, a failure to compile is an error rather than a quiet return to eager.
+        return torch.compile(call, dynamic=False, fullgraph=True)
+
+    return {"torch.compile": make}
 
 
 def elementwise_checks() -> tuple[Case, ...]:

@@ -70,13 +70,20 @@ def _sentence(show: str, name: str, timing: Timing, time_ms: float) -> str:
     return f"{said}."
 
 
+def _lead(timing: Timing) -> float:
+    return timing.strongest[1] / timing.time_ms
+
+
 def _frame(report: Report, timings: Sequence[Timing], show: str) -> Frame:
     sizes = sorted({t.size for t in timings})
-    best = [max((t for t in timings if t.size == size), key=lambda t: t.speedup) for size in sizes]
-    low, high = min(best, key=lambda t: t.speedup), max(best, key=lambda t: t.speedup)
-    headline = f"The best {low.op} version has {high.speedup:.2f}× the speed of {low.peer}"
-    if f"{low.speedup:.2f}" != f"{high.speedup:.2f}":
-        headline += f" at size {high.size:,}, and {low.speedup:.2f}× at {low.size:,}"
+    best = [max((t for t in timings if t.size == size), key=_lead) for size in sizes]
+    low, high = min(best, key=_lead), max(best, key=_lead)
+    headline = f"The best {low.op} version has {_lead(high):.2f}× the speed of "
+    if f"{_lead(low):.2f}" == f"{_lead(high):.2f}":
+        headline += high.strongest[0]
+    else:
+        other = "PyTorch's fastest way" if any(t.rivals for t in best) else low.peer
+        headline += f"{other} at size {high.size:,}, and {_lead(low):.2f}× at {low.size:,}"
     lines = _lines(timings)
     detail = " ".join(
         dict.fromkeys(_sentence(show, line.name, *line.times[end]) for line in lines for end in (0, -1))

@@ -80,7 +80,8 @@ def _best(entries: Sequence[_Entry]) -> _Entry:
 
 
 def _peer_share(entries: Sequence[_Entry]) -> float:
-    return _best(entries).share / _best(entries).timing.speedup
+    best = _best(entries)
+    return best.share * best.timing.time_ms / best.timing.strongest[1]
 
 
 def _lanes(entries: Sequence[_Entry]) -> dict[str, list[_Entry]]:
@@ -139,7 +140,8 @@ def _draw(groups: Sequence[Sequence[_Entry]], scene: Scene) -> None:
             scene.line([(x(tick), band.y), (x(tick), band.bottom)], palette.FAINT)
         peer = x(_peer_share(group))
         scene.line([(peer, band.y - 2), (peer, band.bottom + 2)], palette.TEXT, 2)
-        say = f"{timing.peer}: {words.duration(timing.peer_time_ms)}, {_peer_share(group):.0%}."
+        rival, rival_ms = timing.strongest
+        say = f"{rival}: {words.duration(rival_ms)}, {_peer_share(group):.0%}."
         chart.point_spot(scene, f"peer-{op}", (peer, band.y - 6), say)
         for place, (language, own) in enumerate(lanes.items()):
             middle = band.y + _LANE * (place + 0.5)
@@ -159,7 +161,9 @@ def _draw(groups: Sequence[Sequence[_Entry]], scene: Scene) -> None:
     )
     paint = chart.run_paint(groups[0][0].timing.provenance)
     fastest, others = (chart.dot_swatch(paint, radius=radius) for radius in (6, 3.5))
-    scene.legend({"the fastest version": fastest, "the others": others, "PyTorch": _peer_swatch})
+    scene.legend(
+        {"the fastest version": fastest, "the others": others, "PyTorch at its fastest": _peer_swatch}
+    )
 
 
 def _peer_swatch(scene: Scene, box: Box) -> None:
