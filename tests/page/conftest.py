@@ -1,6 +1,7 @@
-"""Serves a folder as a site that lies under a sub-path, as on GitHub Pages."""
+"""Serves a folder under a sub-path, as GitHub Pages does, and opens the built book from there."""
 
 import contextlib
+import json
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tilewise.publish.runtime import serve as serving
 
 SUB_PATH = "/a/course"
+PATIENCE_S = 600
 
 
 @contextlib.contextmanager
@@ -36,3 +38,57 @@ def serve():
     """
     with contextlib.ExitStack() as servers:
         yield lambda *arguments, **options: servers.enter_context(_serving(*arguments, **options))
+
+
+class Reader:
+    """A page of the book in a browser, and what a reader does with its cells."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def cell(self, selector):
+        """Returns a cell, unfolded."""
+        cell = self.page.locator(selector)
+        cell.evaluate(
+            "cell => document.querySelectorAll('details').forEach("
+            "fold => fold.open ||= fold.contains(cell) || fold.contains(cell.querySelector('.cell-tools')))"
+        )
+        return cell
+
+    def run(self, cell):
+        """Presses Run and waits. Returns how the cell ended, and all that it says."""
+        cell.evaluate("cell => delete cell.dataset.state")
+        cell.get_by_role("button", name="Run", exact=True).click()
+        cell.and_(self.page.locator("[data-state]:not([data-state=running])")).wait_for()
+        return cell.get_attribute("data-state"), "\n".join(
+            cell.locator(".cell-status, .cell_output").all_inner_texts()
+        )
+
+
+@pytest.fixture
+def read_book(browser, built, serve):
+    """Opens a page of the real book. An error or an outside request, then or later, fails the test."""
+    site = serve(built / "html")
+    manifest = json.loads((built / "html/_static/run/manifest.json").read_bytes())
+    manifest["limits"]["time_s"] = (
+        PATIENCE_S  # A busy machine must not stop a cell. The benchmark times them.
+    )
+    problems = []
+
+    def on_request(request):
+        if not request.url.startswith((site, "data:", "blob:")):
+            problems.append(f"asked for {request.url}")
+
+    def open_page(name):
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.goto(f"{site}/{name}.html")
+        return Reader(page)
+
+    with browser.new_context(reduced_motion="reduce") as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        context.on("request", on_request)
+        context.route(f"{site}/_static/run/manifest.json", lambda route: route.fulfill(json=manifest))
+        yield open_page
+    assert problems == []
