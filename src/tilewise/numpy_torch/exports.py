@@ -102,7 +102,10 @@ def attribute(name: str) -> Callable[[Function], Function]:
                 return through_function_mode(descriptor.__get__, (tensor,), {})
             return run(tensor)
 
-        NAMES[f"torch.Tensor.{name}"] = descriptor = property(get)
+        def refuse(tensor: Tensor, value: object) -> None:
+            raise needs_pytorch(f"Assigning to torch.Tensor.{name}")
+
+        NAMES[f"torch.Tensor.{name}"] = descriptor = property(get, refuse if name == "data" else None)
         return run
 
     return export

@@ -14,13 +14,13 @@ from tilewise.numpy_torch import devices, dtypes, modes, printing, settings, tes
 from tilewise.numpy_torch.exports import NAMES, POINTWISE
 from tilewise.numpy_torch.layout import Size
 from tilewise.numpy_torch.missing import Missing, MissingAttribute
-from tilewise.numpy_torch.ops import conversions, joining, layers, ordering, sampling
+from tilewise.numpy_torch.ops import conversions, joining, layers, ordering, sampling, symbols
 from tilewise.numpy_torch.storage import UntypedStorage
 from tilewise.numpy_torch.tensor import CONTIGUOUS, PRESERVE, STRIDED, Tensor
 
 REAL_NAMES = Path(__file__).with_name("real_names.json")
 """The public names of the real `torch`, `torch.Tensor` and `torch.nn.functional`. Others are misspelt."""
-_EXPORTING = (conversions, joining, layers, ordering, printing, sampling, settings, testing)
+_EXPORTING = (conversions, joining, layers, ordering, printing, sampling, settings, symbols, testing)
 """Importing these, and what they import, fills `NAMES`."""
 _CONSTRUCTORS = (
     "arange as_tensor empty empty_permuted empty_strided eye full linspace ones rand randint randn randperm "

@@ -81,7 +81,8 @@ def _contents(tensor: Tensor) -> str:
     is_cut = [tensor.numel() > _options.threshold and size > 2 * edge for size in tensor.shape]
     for dim, size in enumerate(tensor.shape):
         if is_cut[dim]:
-            shown = shown[(*[slice(None)] * dim, [*range(edge), *range(size - edge, size)])]
+            key: Any = (*[slice(None)] * dim, [*range(edge), *range(size - edge, size)])
+            shown = shown[key]
     shown = dtypes.decode(shown, tensor.dtype)
     return _block(shown, is_cut, _Numbers(shown), len(_PREFIX))
 

@@ -76,7 +76,8 @@ _NO_GPU = {
     "is_available is_initialized is_bf16_supported is_tf32_supported": _constant(False),
     "device_count max_memory_allocated max_memory_reserved memory_allocated memory_reserved": _constant(0),
     "empty_cache manual_seed manual_seed_all": _constant(None),
-    "current_device current_stream default_stream get_device_capability get_device_name get_device_properties "
+    "current_device current_stream default_stream get_device_capability get_device_name "
+    "get_device_properties "
     "init mem_get_info reset_peak_memory_stats set_device synchronize Event Stream": devices._lazy_init,
     "device": _Guard,
 }

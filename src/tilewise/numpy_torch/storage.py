@@ -1,11 +1,13 @@
 """The bytes that a tensor and its views share."""
 
 import sys
+from typing import NoReturn
 
 import numpy as np
 
 from tilewise.numpy_torch import devices
 from tilewise.numpy_torch.dtypes import Array
+from tilewise.numpy_torch.missing import needs_pytorch
 
 _ALIGNMENT = 64
 """Torch's own. Triton compiles a kernel differently for a pointer that is not aligned."""
@@ -43,6 +45,9 @@ class UntypedStorage:
 
     def cpu(self) -> "UntypedStorage":
         return self
+
+    def __reduce__(self) -> NoReturn:
+        raise needs_pytorch("Pickling a tensor")
 
     def _grow(self, size: int) -> None:
         if size <= self._size:

@@ -43,7 +43,8 @@ def assert_close(
     __tracebackhide__ = True
     if (rtol is None) != (atol is None):
         raise ValueError(
-            f"Both 'rtol' and 'atol' must be either specified or omitted, but got no {'rtol' if rtol is None else 'atol'}."
+            "Both 'rtol' and 'atol' must be either specified or omitted, "
+            f"but got no {'rtol' if rtol is None else 'atol'}."
         )
     checked = {"shape": True, "stride()": check_stride, "device": check_device, "dtype": check_dtype}
     try:
@@ -67,7 +68,8 @@ def _pairs(a: Any, b: Any, path: str) -> Iterator[tuple[str, Tensor, Tensor]]:
         if a.keys() != b.keys():
             raise _Mismatch(
                 f"The keys of the mappings do not match:\nMissing keys in the actual mapping: "
-                f"{sorted(b.keys() - a.keys())}\nAdditional keys in the actual mapping: {sorted(a.keys() - b.keys())}",
+                f"{sorted(b.keys() - a.keys())}\n"
+                f"Additional keys in the actual mapping: {sorted(a.keys() - b.keys())}",
                 path,
             )
         for key in a:

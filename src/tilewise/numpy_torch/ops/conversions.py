@@ -73,7 +73,8 @@ def tolist(input: Tensor) -> Any:
 def numpy(input: Tensor, *, force: bool = False) -> Array:
     if input.is_meta:
         raise TypeError(
-            "can't convert meta device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first."
+            "can't convert meta device type tensor to numpy. Use Tensor.cpu() to copy the tensor to "
+            "host memory first."
         )
     if input.dtype._format:
         raise TypeError(f"Got unsupported ScalarType {input.dtype._title}")

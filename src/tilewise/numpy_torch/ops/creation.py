@@ -224,7 +224,8 @@ def from_numpy(ndarray: Any) -> Tensor:
     if any(step < 0 for step in ndarray.strides):
         raise ValueError(
             "At least one stride in the given numpy array is negative, and tensors with negative strides are "
-            "not currently supported. (You can probably work around this by making a copy of your array  with "
+            "not currently supported. (You can probably work around this by making a copy of your "
+            "array  with "
             "array.copy().) "
         )
     strides = tuple(step // size for step in ndarray.strides)

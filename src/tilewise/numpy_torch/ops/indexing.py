@@ -141,7 +141,8 @@ class _Selection:
         for at, size in enumerate(index.shape):
             if size != self._input.shape[dim + at]:
                 raise IndexError(
-                    f"The shape of the mask {list(index.shape)} at index {at} does not match the shape of the "
+                    f"The shape of the mask {list(index.shape)} at index {at} does not match the "
+                    "shape of the "
                     f"indexed tensor {list(self._input.shape)} at index {dim + at}"
                 )
         return views.unbind(_nonzero(index), 1)
@@ -301,7 +302,8 @@ def _along(name: str, input: Tensor, dim: int, index: Tensor) -> tuple[Array, ..
     for at, (own, size) in enumerate(zip(index.shape, input.shape, strict=True)):
         if own > size and at != dim:
             raise RuntimeError(
-                f"Size does not match at dimension {at} expected index {list(index.shape)} to be no larger than "
+                f"Size does not match at dimension {at} expected index {list(index.shape)} to be no "
+                "larger than "
                 f"self {list(input.shape)} apart from dimension {dim}"
             )
     if input.is_meta:

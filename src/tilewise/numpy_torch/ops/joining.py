@@ -29,7 +29,8 @@ from tilewise.numpy_torch.tensor import (
 def _check_tensors(name: str, tensors: Any) -> None:
     if not isinstance(tensors, tuple | list):
         raise TypeError(
-            f"{name}(): argument 'tensors' (position 1) must be tuple of Tensors, not {type(tensors).__name__}"
+            f"{name}(): argument 'tensors' (position 1) must be tuple of Tensors, not "
+            f"{type(tensors).__name__}"
         )
     for at, one in enumerate(tensors):
         if not isinstance(one, Tensor):
@@ -56,7 +57,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         for other, (size, own) in enumerate(zip(first.shape, one.shape, strict=True)):
             if size != own and other != dim:
                 raise RuntimeError(
-                    f"Sizes of tensors must match except in dimension {dim}. Expected size {size} but got size "
+                    f"Sizes of tensors must match except in dimension {dim}. Expected size {size} but "
+                    "got size "
                     f"{own} for tensor number {at} in the list."
                 )
     lengths = [one.shape[dim] for one in parts.values()]
@@ -76,7 +78,8 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     for at, one in enumerate(tensors):
         if one.shape != tensors[0].shape:
             raise RuntimeError(
-                f"stack expects each tensor to be equal size, but got {list(tensors[0].shape)} at entry 0 and "
+                f"stack expects each tensor to be equal size, but got {list(tensors[0].shape)} at "
+                "entry 0 and "
                 f"{list(one.shape)} at entry {at}"
             )
     return cat([views.unsqueeze(one, dim) for one in tensors], dim)

@@ -14,13 +14,14 @@ from tilewise.numpy_torch.exports import NAMES, both, function, functional, spec
 from tilewise.numpy_torch.missing import needs_pytorch
 from tilewise.numpy_torch.modes import Operator, operator
 from tilewise.numpy_torch.ops import copies, indexing, pointwise, products, reductions, views
+from tilewise.numpy_torch.ops.broadcasting import arithmetic_type, elementwise, in_fp64
 from tilewise.numpy_torch.tensor import Tensor, computed, device_of, values, wide
 
 
 def _activation(name: str, formula: Callable[..., Array], fused: bool = False) -> Operator:
     def run(input: Tensor, *settings: Any) -> Tensor:
-        common = pointwise.arithmetic_type(name, input, least=Kind.FLOAT)
-        return pointwise.elementwise(pointwise.in_fp64(lambda x: formula(x, *settings)), input, common=common)
+        common = arithmetic_type(name, input, least=Kind.FLOAT)
+        return elementwise(in_fp64(lambda x: formula(x, *settings)), input, common=common)
 
     return Operator(name, run, pointwise=True, fused=fused)
 
@@ -107,7 +108,7 @@ def _log_softmax(x: Array, dim: int) -> Array:
 def _export_softmax(name: str, formula: Callable[[Array, int], Array]) -> None:
     @operator(f"_{name}")
     def run(input: Tensor, dim: int) -> Tensor:
-        kind, at = pointwise.arithmetic_type(name, input, least=Kind.FLOAT), layout.axis(dim, input.ndim)
+        kind, at = arithmetic_type(name, input, least=Kind.FLOAT), layout.axis(dim, input.ndim)
         return computed(
             input.shape,
             kind,
@@ -146,7 +147,7 @@ NAMES["torch.ops.aten._softmax_backward_data"] = NAMES["torch._softmax_backward_
 
 def _normalized_axes(name: str, input: Tensor, shape: Any, **parameters: Tensor | None) -> layout.Shape:
     shape = layout.integers(shape)
-    pointwise.arithmetic_type(name, input, least=Kind.FLOAT)
+    arithmetic_type(name, input, least=Kind.FLOAT)
     for label, one in parameters.items():
         if one is not None and one.shape != shape:
             raise RuntimeError(
@@ -157,7 +158,8 @@ def _normalized_axes(name: str, input: Tensor, shape: Any, **parameters: Tensor 
             raise needs_pytorch(f"{name} with a {label} of another dtype than its input")
     if not shape or input.shape[-len(shape) :] != shape:
         raise RuntimeError(
-            f"Given normalized_shape={list(shape)}, expected input with shape [*, {', '.join(map(str, shape))}], "
+            f"Given normalized_shape={list(shape)}, expected input with shape [*, "
+            f"{', '.join(map(str, shape))}], "
             f"but got input of size{list(input.shape)}"
         )
     return tuple(range(input.ndim - len(shape), input.ndim))
@@ -265,7 +267,7 @@ def scaled_dot_product_attention(
         scores = products.multiplied(wide(query), wide(key).swapaxes(-1, -2))
         scores *= query.shape[-1] ** -0.5 if scale is None else scale
         if is_causal:
-            scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+            scores = np.where(np.tri(*scores.shape[-2:], dtype=np.bool_), scores, -np.inf)
         elif attn_mask is not None:
             mask = values(views.expand(attn_mask, scores.shape))
             scores = np.where(mask, scores, -np.inf) if attn_mask.dtype is dtypes.boolean else scores + mask
@@ -290,7 +292,7 @@ def _reduced_loss(losses: Tensor, reduction: str) -> Tensor:
 @functional("mse_loss")
 @operator("mse_loss")
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    pointwise.arithmetic_type("mse", input, target, least=Kind.FLOAT)
+    arithmetic_type("mse", input, target, least=Kind.FLOAT)
     return _reduced_loss(pointwise.square(pointwise.sub(input, target)), reduction)
 
 
@@ -301,8 +303,8 @@ def cross_entropy(
 ) -> Tensor:
     if others or input.ndim != 2 or target.shape != input.shape[:1] or target.dtype is not dtypes.int64:
         raise needs_pytorch("cross_entropy, other than of a matrix of scores and a vector of classes,")
-    counted = target != ignore_index
-    classes = target * counted
+    counted = target.ne(ignore_index)
+    classes = target.mul(counted)
     if ((classes < 0) | (classes >= input.shape[1])).any():
         raise IndexError("Target is out of bounds.")
     losses = -indexing.gather(input.log_softmax(1), 1, views.unsqueeze(classes, 1))

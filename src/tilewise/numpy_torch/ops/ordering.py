@@ -41,7 +41,7 @@ def _found(
 ) -> Found:
     """`find` gives the indices along `dim`, and keeps that dimension."""
     device = device_of(input)
-    indices = np.zeros(0) if input.is_meta or 0 in shape else find(np.atleast_1d(values(input)))
+    indices = np.zeros(0, np.intp) if input.is_meta or 0 in shape else find(np.atleast_1d(values(input)))
 
     def taken() -> Array:
         return np.take_along_axis(np.atleast_1d(values(input)), indices, dim).reshape(shape)

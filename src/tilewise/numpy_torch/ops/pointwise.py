@@ -1,4 +1,4 @@
-"""Elementwise operations: broadcasting, type promotion, and Python's operators."""
+"""Elementwise operations."""
 
 import functools
 import math
@@ -9,128 +9,26 @@ import numpy as np
 
 from tilewise.numpy_torch import devices, dtypes, layout
 from tilewise.numpy_torch.dtypes import Array, Kind
-from tilewise.numpy_torch.exports import NAMES, both, function, in_place, method, special
-from tilewise.numpy_torch.missing import needs_pytorch, refuse_missing
+from tilewise.numpy_torch.exports import both, function, in_place, method, special
 from tilewise.numpy_torch.modes import Operator, operator
-from tilewise.numpy_torch.ops import copies, creation, views
+from tilewise.numpy_torch.ops import copies, creation
+from tilewise.numpy_torch.ops.broadcasting import (
+    TO_INVERT,
+    arithmetic_type,
+    elementwise,
+    in_fp64,
+    result_type,
+)
 from tilewise.numpy_torch.tensor import (
     Tensor,
-    allocate,
     as_array,
     computed,
     device_of,
     fitted,
     is_number,
     number,
-    stored,
     values,
 )
-
-
-_PART_ELEMENTS = 2**16
-_TO_INVERT = "If you are trying to invert a mask, use the `~` or `logical_not()` operator instead."
-_NOT_FOR_MASKS = {
-    "neg": f"Negation, the `-` operator, on a bool tensor is not supported. {_TO_INVERT}",
-    "relu": "Boolean inputs not supported for relu",
-}
-
-
-def operand(value: Any) -> Any:
-    """Returns an argument that must be a tensor or a number."""
-    if isinstance(value, Tensor):
-        return value
-    if not is_number(value):
-        refuse_missing(value)
-        raise TypeError(f"argument must be Tensor or Number, not {type(value).__name__}")
-    return number(value)
-
-
-@function("result_type")
-def result_type(*operands: Any) -> dtypes.dtype:
-    """A scalar tensor counts only if it is of a higher kind than the others, and so in turn does a number."""
-    ranks: list[list[dtypes.dtype]] = [[], [], []]
-    for one in map(operand, operands):
-        if isinstance(one, Tensor):
-            ranks[not one.ndim].append(one.dtype)
-        else:
-            ranks[2].append(dtypes.of_number(one))
-    return max(
-        (functools.reduce(dtypes.promote_types, rank) for rank in ranks if rank), key=lambda one: one._kind
-    )
-
-
-def elementwise(
-    compute: Callable[..., Any],
-    *operands: Any,
-    common: dtypes.dtype | None = None,
-    result: dtypes.dtype | None = None,
-    exact_scalar: bool = False,
-) -> Tensor:
-    """Returns `compute` of the operands' values.
-
-    Args:
-        compute: Takes one array for each operand.
-        operands: Tensors and numbers.
-        common: The dtype that the operands are converted to, if not the promoted one.
-        result: The result's dtype, if not `common`.
-        exact_scalar: Whether a last operand that is one number keeps fp32 beside narrow floats.
-    """
-    operands = tuple(map(operand, operands))
-    common = common or result_type(*operands)
-    layouts = [(one.shape, one._strides) if isinstance(one, Tensor) else ((), ()) for one in operands]
-    shape = layout.broadcast(*(own for own, _ in layouts))
-    for at, one in enumerate(operands):
-        if isinstance(one, Tensor) and one.dtype is not common and result is None:
-            layouts[at] = one.shape, layout.preserved_strides(*layouts[at])  # Torch converts it first.
-
-    kinds = [common] * len(operands)
-    if exact_scalar and common._is_narrow and math.prod(layouts[-1][0]) == 1:
-        kinds[-1] = dtypes.float32
-    made = allocate(shape, result or common, device_of(*operands), layout.elementwise_strides(shape, layouts))
-    for part in [] if made.is_meta or 0 in shape else _parts(made):
-        arrays = (_numbers(one, kind, part) for one, kind in zip(operands, kinds, strict=True))
-        stored(part(made))[...] = dtypes.encode(compute(*arrays), made.dtype)
-    return made
-
-
-def _parts(result: Tensor) -> list[Callable[[Tensor], Tensor]]:
-    """Returns functions that each cut the same part from any operand. Small temporaries are faster."""
-    if result.numel() <= _PART_ELEMENTS:
-        return [lambda whole: whole]
-
-    def cut(start: int, whole: Tensor) -> Tensor:
-        own = dim - (result.ndim - whole.ndim)
-        return (
-            whole
-            if own < 0 or whole.shape[own] == 1
-            else views.sliced(whole, own, slice(start, start + step))
-        )
-
-    dim = max(range(result.ndim), key=lambda at: result._strides[at] * (result.shape[at] > 1))
-    step = max(1, _PART_ELEMENTS * result.shape[dim] // result.numel())
-    return [functools.partial(cut, start) for start in range(0, result.shape[dim], step)]
-
-
-def _numbers(value: Any, dtype: dtypes.dtype, part: Callable[[Tensor], Tensor]) -> Array:
-    return values(part(value), dtype) if isinstance(value, Tensor) else dtypes.rounded(as_array(value), dtype)
-
-
-def arithmetic_type(
-    name: str, *operands: Any, least: Kind = Kind.BOOL, most: Kind = Kind.FLOAT
-) -> dtypes.dtype:
-    """Returns the promoted dtype. Raises if the operation has no version for it."""
-    common = result_type(*operands)
-    if common in dtypes.STORAGE_ONLY:
-        raise needs_pytorch(f"torch.{name} in {common}")
-    if common is dtypes.boolean and name in _NOT_FOR_MASKS:
-        raise RuntimeError(_NOT_FOR_MASKS[name])
-    if not least <= common._kind <= most:
-        raise dtypes.not_implemented(f"{name}_cpu", common)
-    return common
-
-
-def in_fp64(compute: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arrays: compute(*(one.astype(np.float64, copy=False) for one in arrays))
 
 
 def from_math(compute: Callable[[float], float]) -> Callable[[Array], Array]:
@@ -143,12 +41,11 @@ def sigmoid(x: Array) -> Array:
 
 
 erf, erfc = from_math(math.erf), from_math(math.erfc)
+_TRIGONOMETRY = ("cos", "cosh", "sin", "sinh", "tan", "tanh")
 _TO_FLOAT: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(np, name)
-        for name in "cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh sqrt tan tanh".split()
-    },
-    **{f"a{name} arc{name}": getattr(np, f"arc{name}") for name in "cos cosh sin sinh tan tanh".split()},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "sqrt")},
+    **{name: getattr(np, name) for name in _TRIGONOMETRY},
+    **{f"a{name} arc{name}": getattr(np, f"arc{name}") for name in _TRIGONOMETRY},
     "erf": erf,
     "erfc": erfc,
     "reciprocal": lambda x: 1 / x,
@@ -184,7 +81,7 @@ def _whole(compute: Callable[[Array], Array]) -> Callable[[Array], Array]:
 
 for _names, _compute in _TO_FLOAT.items():
     _export_unary(_names, functools.partial(_to_float, _compute))
-for _names, (_compute, _least, _most) in {
+_SAME_TYPE: dict[str, tuple[Callable[..., Any], Kind, Kind]] = {
     "abs absolute": (np.abs, Kind.INTEGER, Kind.FLOAT),
     "bitwise_not": (np.invert, Kind.BOOL, Kind.INTEGER),
     "ceil": (_whole(np.ceil), Kind.INTEGER, Kind.FLOAT),
@@ -195,7 +92,9 @@ for _names, (_compute, _least, _most) in {
     "sign": (_sign, Kind.BOOL, Kind.FLOAT),
     "sgn": (_sign, Kind.BOOL, Kind.FLOAT),
     "trunc fix": (_whole(np.trunc), Kind.INTEGER, Kind.FLOAT),
-}.items():
+}
+"""With the least and the greatest kind that each takes."""
+for _names, (_compute, _least, _most) in _SAME_TYPE.items():
     _export_unary(_names, functools.partial(_keeping_type, _compute, _least, _most))
 for _name in ("erf", "erfc", "exp2", "expm1", "log1p"):
     special(_name)(UNARY[_name])
@@ -246,7 +145,7 @@ def nan_to_num(input: Tensor, nan: Any = None, posinf: Any = None, neginf: Any =
 def _scaled_sum(name: str, input: Any, other: Any, alpha: Any, sign: int) -> Tensor:
     common, alpha = arithmetic_type(name, input, other), number(alpha)
     if sign < 0 and any(booleans := [result_type(one) is dtypes.boolean for one in (input, other)]):
-        advice = "Use the `^` or `logical_xor()` operator instead." if all(booleans) else _TO_INVERT
+        advice = "Use the `^` or `logical_xor()` operator instead." if all(booleans) else TO_INVERT
         what = "two bool tensors" if all(booleans) else "a bool tensor"
         raise RuntimeError(f"Subtraction, the `-` operator, with {what} is not supported. {advice}")
     if isinstance(alpha, float) and not common.is_floating_point:
@@ -485,7 +384,8 @@ def choose(condition: Tensor, input: Any, other: Any, **out: Any) -> Tensor:
         raise TypeError(f"where(): argument 'condition' must be Tensor, not {type(condition).__name__}")
     if condition.dtype not in (dtypes.boolean, dtypes.uint8):
         raise RuntimeError(
-            f"where expected condition to be a boolean tensor, but got a tensor with dtype {condition.dtype._title}"
+            "where expected condition to be a boolean tensor, but got a tensor with dtype "
+            f"{condition.dtype._title}"
         )
     common, sides = result_type(input, other), [input, other]
     for at, one in enumerate(sides):
@@ -515,49 +415,3 @@ def isclose(
     a, b = (copies.to(one, dtypes.floating(one.dtype)) for one in (input, other))
     error = sub(a, b).abs()
     return close | (error.isfinite() & (error <= add(mul(b, rtol).abs(), atol)))
-
-
-def _export_operator(symbol: str, forward: Callable[..., Tensor]) -> None:
-    def call(input: Tensor, other: Any) -> Any:
-        return forward(input, other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
-
-    method(f"__{symbol}__")(call)
-    if isinstance(forward, Operator):  # A function mode sees `x + y` as a call of `add`.
-        NAMES[f"torch.Tensor.__{symbol}__"].__name__ = forward._name
-
-
-def _swapped(run: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda input, other: run(other, input)
-
-
-for _symbol, _name in {"lshift": "bitwise_left_shift", "rshift": "bitwise_right_shift"}.items():
-    _export_operator(f"r{_symbol}", _swapped(BINARY[_name]))
-    _export_operator(_symbol, Operator(f"__{_symbol}__", BINARY[_name]._run, pointwise=True))
-    _export_operator(
-        f"i{_symbol}", Operator(f"__i{_symbol}__", BINARY[_name].in_place()._run, pointwise=True)
-    )
-for _symbol, (_name, _reflected) in {
-    "add": ("add", add),
-    "sub": ("sub", rsub),
-    "mul": ("mul", mul),
-    "truediv": ("div", lambda input, other: mul(UNARY["reciprocal"](input), other)),
-    "floordiv": ("floor_divide", _swapped(floor_divide)),
-    "mod": ("remainder", _swapped(BINARY["remainder"])),
-    "pow": ("pow", _swapped(power)),
-    **{name: (f"bitwise_{name}", BINARY[f"bitwise_{name}"]) for name in ("and", "or", "xor")},
-}.items():
-    _export_operator(_symbol, BINARY[_name])
-    _export_operator(f"i{_symbol}", BINARY[_name].in_place())
-    _export_operator(f"r{_symbol}", _reflected)
-for _symbol in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _export_operator(_symbol, BINARY[_symbol])
-method("__neg__")(UNARY["neg"])
-method("__abs__")(UNARY["abs"])
-method("__pos__")(lambda input: input)
-
-
-@method("__invert__")
-def _invert(input: Tensor) -> Tensor:
-    if input.is_floating_point():
-        raise TypeError("~ (operator.invert) is only implemented on integer and Boolean-type tensors")
-    return UNARY["bitwise_not"](input)

@@ -69,7 +69,8 @@ _export_total("prod", np.prod)
 def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     if not (kind := dtypes.checked(dtype, input.dtype)).is_floating_point:
         raise RuntimeError(
-            f"mean(): could not infer output dtype. {'Optional' if dtype else 'Input'} dtype must be either a "
+            f"mean(): could not infer output dtype. {'Optional' if dtype else 'Input'} dtype must be "
+            "either a "
             f"floating point or complex dtype. Got: {kind._title}"
         )
     return reduced(
@@ -109,6 +110,8 @@ def amin(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
 
 def _export_test(name: str, test: Callable[..., Any]) -> None:
     def run(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+        if dim in ((), []):
+            raise needs_pytorch(f"torch.{name} over no dimensions")
         kind = dtypes.uint8 if input.dtype is dtypes.uint8 else dtypes.boolean
         if input.dtype in dtypes.STORAGE_ONLY:
             input = pointwise.BINARY["ne"](input, 0)

@@ -25,11 +25,9 @@ def _drawn(target: Tensor, draw: Callable[[int], Array]) -> Tensor:
     return target
 
 
-def _check_float(name: str, target: Tensor) -> bool:
-    """Returns whether the numbers are drawn in fp64."""
+def _check_float(name: str, target: Tensor) -> None:
     if not target.is_floating_point() or target.dtype in dtypes.STORAGE_ONLY:
         raise dtypes.not_implemented(name, target.dtype)
-    return target.dtype is dtypes.float64
 
 
 def _stretched(x: Array, scale: Any, shift: Any) -> Array:
@@ -41,7 +39,8 @@ def _stretched(x: Array, scale: Any, shift: Any) -> Array:
 @method("normal_")
 @operator("normal_")
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
-    source, wide = generator or default_generator, _check_float("normal_kernel_cpu", input)
+    source = generator or default_generator
+    _check_float("normal_kernel_cpu", input)
     if std < 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std:g}")
     if input.numel() >= 16 and input.is_contiguous():
@@ -54,7 +53,8 @@ def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Genera
 @method("uniform_")
 @operator("uniform_")
 def uniform_(input: Tensor, low: float = 0, to: float = 1, *, generator: Generator | None = None) -> Tensor:
-    source, wide = generator or default_generator, _check_float("check_uniform_bounds", input)
+    source, wide = generator or default_generator, input.dtype is dtypes.float64
+    _check_float("check_uniform_bounds", input)
     if low > to:
         raise RuntimeError(
             f"uniform_ expects to return a [from, to) range, but found from={low:g} > to={to:g}"

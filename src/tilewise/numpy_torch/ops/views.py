@@ -46,7 +46,8 @@ def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: int | None
     if needed > held and 0 not in size and not input.is_meta:
         raise RuntimeError(
             f"setStorage: sizes {list(size)}, strides {list(stride)}, storage offset {offset}, and itemsize "
-            f"{input.itemsize} requiring a storage size of {needed} are out of bounds for storage of size {held}"
+            f"{input.itemsize} requiring a storage size of {needed} are out of bounds for storage of "
+            f"size {held}"
         )
     return restrided(input, size, stride, offset - input._offset)
 
@@ -97,7 +98,8 @@ def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     if len(order) != input.ndim:
         raise RuntimeError(
             "permute(sparse_coo): number of dimensions in the tensor input does not match the length of the "
-            f"desired ordering of dimensions i.e. input.dim() = {input.ndim} is not equal to len(dims) = {len(order)}"
+            f"desired ordering of dimensions i.e. input.dim() = {input.ndim} is not equal to "
+            f"len(dims) = {len(order)}"
         )
     if len(set(order := tuple(axis(dim, input.ndim) for dim in order))) != len(order):
         raise RuntimeError("permute(): duplicate dims are not allowed.")
@@ -161,7 +163,8 @@ def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     wanted = integers(sizes if size is None else size)
     if (extra := len(wanted) - input.ndim) < 0:
         raise RuntimeError(
-            f"expand(torch.{input.dtype._title}Tensor{{{list(input.shape)}}}, size={list(wanted)}): the number of "
+            f"expand(torch.{input.dtype._title}Tensor{{{list(input.shape)}}}, size={list(wanted)}): "
+            "the number of "
             f"sizes provided ({len(wanted)}) must be greater or equal to the number of dimensions in the "
             f"tensor ({input.ndim})"
         )
@@ -180,7 +183,8 @@ def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
         if own not in (1, shape[dim]):
             raise RuntimeError(
                 f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({own}) at "
-                f"non-singleton dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(input.shape)}"
+                f"non-singleton dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: "
+                f"{list(input.shape)}"
             )
         strides[dim] = step if own == shape[dim] else 0
     return restrided(input, shape, strides)
