@@ -76,7 +76,7 @@ class RaceWatcher(Watcher):
             access = GlobalAccess(kind, view, offsets, live, values)
         lanes = np.arange(access.offsets.size) if access.live is None else np.flatnonzero(access.live)
         owners = lanes % math.prod(now.lanes.shape) if now.in_parallel else lanes
-        me = (now.number << PROGRAM_SHIFT) + (now.phase % 2**20 << _PHASE_SHIFT) + owners
+        me = (now.number << PROGRAM_SHIFT) + (now.phase % 2**20 << _PHASE_SHIFT) + owners.astype(np.int64)
         at, values = access.of_live(access.offsets) + view.start, access.of_live(access.values)
         # Writing the value that is there already does no harm.
         matters = _differ(values, view.read(at - view.start)) if kind == "store" and shadow else True
