@@ -8,6 +8,8 @@ an H200, and other cards' records are left out.
 
 from __future__ import annotations
 
+import math
+import statistics
 import sys
 from typing import NamedTuple
 
@@ -24,6 +26,16 @@ class Target(NamedTuple):
     rival: str | None = None
 
 
+class Row(NamedTuple):
+    kernel: str
+    case: str
+    time_ms: float
+    other: str
+    other_ms: float
+    least: float
+
+
+MATMUL_MEAN = 0.97
 TARGETS = (
     Target("transpose", "triton", 8192, 2.5),
     Target("transpose", "triton", 8192, 0.9, "copy"),
@@ -56,28 +68,74 @@ def fastest(target: Target) -> dict[str, Timing]:
     return {card: timing for card, timing in by_card.items() if card in ("H100", "H200")}
 
 
+def rows(target: Target) -> list[Row]:
+    found = []
+    for card, t in fastest(target).items():
+        other_ms = t.rivals[target.rival] if target.rival else t.peer_time_ms
+        kernel = f"{t.op}, {t.language} `{t.version}`"
+        found.append(
+            Row(kernel, f"{t.case}, {card}", t.time_ms, target.rival or t.peer, other_ms, target.least)
+        )
+    return found
+
+
+def shape_rows() -> list[Row]:
+    """The matmul shapes that are recorded as an experiment, in TFLOP/s, and not in the sweep."""
+    shapes = bench.experiment("matmul shapes", recorded_on="H100")
+    found = []
+    for shape, (_, ours, cublas) in shapes.rows.items():
+        case = shape.replace(",", "").replace(" × ", "x")
+        gflop = 2e-9 * math.prod(map(int, case.split("x")))
+        kernel = "matmul, triton `4_persistent`"
+        found.append(Row(kernel, f"{case} fp16, H100", gflop / ours, "cuBLAS", gflop / cublas, 0.85))
+    return [] if shapes.stale else found
+
+
+def call_rows(op: str) -> list[Row]:
+    """The cheapest call at the smallest size, and the last version's, beside a call of the Triton add."""
+    plain = bench.recorded("add", "triton").timings
+    timings = bench.recorded(op, "triton").timings
+    smallest = min(t.size for t in timings)
+    found = []
+    for base in (t for t in plain if t.size == min(t.size for t in plain) and t.call_ms):
+        own = [t for t in timings if (t.size, t.provenance.gpu) == (smallest, base.provenance.gpu)]
+        if calls := {t.version: t.call_ms for t in own if t.call_ms and not t.stale}:
+            for version in dict.fromkeys((min(calls, key=calls.__getitem__), max(calls))):
+                case = f"{own[0].case}, {gpus.short_name(base.provenance.gpu)}"
+                kernel = f"{op}, triton `{version}`, Python included"
+                found.append(Row(kernel, case, calls[version], "a Triton add", base.call_ms or 0, 1 / 1.5))
+    return found
+
+
 def main() -> int:
     print("| kernel | case | µs | beside | its µs | our speed | target |\n|---|---|---|---|---|---|---|")
     missed = False
-    for target in TARGETS:
-        if not (cards := fastest(target)):
-            print(f"| {target.op}, {target.language} | no record | | | | | missed |")
+    tables = [(f"{target.op}, {target.language}", rows(target)) for target in TARGETS]
+    tables.append(("matmul, triton", shape_rows()))
+    matmuls = [row.other_ms / row.time_ms for name, own in tables if name == "matmul, triton" for row in own]
+    for name, found in [*tables, *((op, call_rows(op)) for op in ("matmul", "attention"))]:
+        if not found:
+            print(f"| {name} | no record | | | | | missed |")
             missed = True
-        for card, t in cards.items():
-            other_ms = t.rivals[target.rival] if target.rival else t.peer_time_ms
-            speed = other_ms / t.time_ms
-            missed |= speed < target.least
+        for row in found:
+            speed = row.other_ms / row.time_ms
+            missed |= speed < row.least
             cells = (
-                f"{t.op}, {t.language} `{t.version}`",
-                f"{t.case}, {card}",
-                f"{t.time_ms * 1e3:,.1f}",
-                target.rival or t.peer,
-                f"{other_ms * 1e3:,.1f}",
+                row.kernel,
+                row.case,
+                f"{row.time_ms * 1e3:,.1f}",
+                row.other,
+                f"{row.other_ms * 1e3:,.1f}",
                 f"{speed:.2f} ×",
-                f"{target.least:g} ×{', missed' * (speed < target.least)}",
+                f"{round(row.least, 2):g} ×{', missed' * (speed < row.least)}",
             )
             print(f"| {' | '.join(cells)} |")
-    return int(missed)
+    mean = statistics.geometric_mean(matmuls) if matmuls else 0
+    target = f"{MATMUL_MEAN} ×{', missed' * (mean < MATMUL_MEAN)}"
+    print(
+        f"| matmul, triton | geometric mean of the {len(matmuls)} shapes | | cuBLAS | | {mean:.2f} × | {target} |"
+    )
+    return int(missed or mean < MATMUL_MEAN)
 
 
 if __name__ == "__main__":

@@ -4,13 +4,15 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
 
 from tilewise import bench
-from tilewise.bench import command, compare, store, timer
+from tilewise.bench import catalog, command, compare, store, timer
 from tilewise.bench.errors import NoisyTiming
+from tilewise.bench.spec import compiled
 from tilewise.core import languages
 
 
@@ -40,6 +42,21 @@ def test_a_record_holds_the_peer_and_working_rivals_from_the_same_run(toy, gpu, 
         for case in ("n=100 fp32", "n=10000 fp32")
     ]
     assert rows("versions")[0][0]["torch"] == torch.__version__
+
+
+def test_a_recorded_rival_is_timed_for_the_records_and_not_in_a_cell(toy, gpu, rows, monkeypatch):
+    spec = replace(catalog.load_spec("double"), recorded_rivals={"slow to make": lambda: lambda x: x * 2})
+    monkeypatch.setattr(catalog, "load_spec", lambda op: spec)
+    assert record() == 0
+    assert all("slow to make" in rivals for (rivals,) in rows("rivals"))
+    assert list(bench.measure("double", lambda x: x * 2).timing("yours").rivals) == ["sum"]
+
+
+def test_the_compiled_rival_takes_more_shapes_than_torch_allows_one_function(monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
+    make = compiled(torch.neg)["torch.compile"]
+    for n in range(2, torch._dynamo.config.recompile_limit + 4):
+        assert make()(torch.ones(n)).sum() == -n
 
 
 def test_a_record_holds_what_a_call_costs_beside_the_gpus_time(toy, gpu, rows, capsys):

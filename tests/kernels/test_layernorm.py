@@ -29,9 +29,9 @@ def load(op, version, name):
         return runpy.run_path(str(catalog.Kernel(op, "triton", version).path))[name]
 
 
-@pytest.fixture(scope="module")
-def forward():
-    return load("layernorm", "1_row", "layernorm_forward")
+@pytest.fixture(scope="module", params=["1_row", "2_tail"])
+def forward(request):
+    return load("layernorm", request.param, "layernorm_forward")
 
 
 @pytest.fixture(scope="module", params=["1_atomic", "2_partial"])

@@ -15,7 +15,7 @@ from tilewise.bench.checking import check_case
 from tilewise.bench.spec import Case
 from tilewise.emulator.host.modules import modules
 
-VERSIONS = ("1_row", "2_online", "3_tile")
+VERSIONS = ("1_row", "2_online", "3_tile", "4_split")
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
 
@@ -61,12 +61,15 @@ def test_extreme_scores_give_what_pytorch_gives(ladder, version):
 
 
 @pytest.mark.parametrize("block_size", [1, 4, 16])
-def test_online_does_not_depend_on_where_the_maximum_or_the_ruled_out_scores_lie(ladder, block_size):
+@pytest.mark.parametrize("version", ["2_online", "4_split"])
+def test_merging_does_not_depend_on_where_the_maximum_or_the_ruled_out_scores_lie(
+    ladder, version, block_size
+):
     rising = 7 * torch.arange(19.0)
     x = torch.stack(
         [rising, -rising, rising.where(rising > 115, -torch.inf), rising.where(rising < 9, -torch.inf)]
     )
-    torch.testing.assert_close(ladder["2_online"](x, block_size), x.softmax(-1), rtol=1e-5, atol=1e-37)
+    torch.testing.assert_close(ladder[version](x, block_size), x.softmax(-1), rtol=1e-5, atol=1e-37)
 
 
 @each_version
@@ -100,7 +103,7 @@ def test_a_row_that_would_spill_is_refused(ladder, version):
         ladder[version](torch.ones(32_769))
 
 
-@pytest.mark.parametrize("version", ["2_online", "3_tile"])
+@pytest.mark.parametrize("version", ["2_online", "3_tile", "4_split"])
 @pytest.mark.parametrize("size", [0, -4, 1000, 2**16])
 def test_an_impossible_block_is_refused(ladder, version, size):
     with pytest.raises(ValueError, match=f"power of two up to 32,768, not {size}"):

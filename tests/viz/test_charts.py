@@ -59,6 +59,19 @@ def test_size_sweep_sets_prediction_and_record_beside_the_run(show, reports):
     assert figure.cell("live-10000000")[1] > figure.cell("recorded-10000000")[1]
 
 
+def test_a_ladder_and_the_standings_compare_with_the_fastest_rival_but_not_with_a_copy(show, reports):
+    small, *_, large = reports["recorded"].timings
+    rivals = {"torch.compile": large.time_ms / 2, "copy": large.time_ms / 10}
+    timings = (replace(small, peer_time_ms=3 * small.time_ms, rivals={}), replace(large, rivals=rivals))
+    report = replace(reports["recorded"], timings=timings, size_label="columns")
+    assert show(viz.size_sweep(report)).text("headline") == (
+        f"The best add version has 3.00× the speed of PyTorch's fastest way at size {small.size:,}, "
+        f"and 0.50× at {large.size:,}"
+    )
+    figure = show(viz.standings(report))
+    assert figure.cell("peer-add")[0] > figure.cell("kernel-add-triton-1_block")[0]
+
+
 def test_a_ladder_has_a_line_for_each_version_and_for_each_of_pytorchs_ways(show, reports):
     first = reports["recorded"].timings
     second = [replace(t, version="2_wide", time_ms=t.time_ms / 2) for t in first[1:]]

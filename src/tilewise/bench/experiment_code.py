@@ -57,9 +57,10 @@ def _text(source: str, statements: Iterable[ast.stmt]) -> str:
 
 
 def read(module: Path, function: str, kernel_file: Path | None) -> dict[Path, str]:
-    """Returns, for each file, the code that `function` needs from it. A CUDA file is given whole.
+    """Returns, for each file, the code that `function` needs from it.
 
-    A missing file is left out, since a record can be read without it.
+    A CUDA file is given whole, and so is a kernel that only another process runs. A missing file is left out,
+    since a record can be read without it.
     """
     if not module.is_file():
         return {}
@@ -69,7 +70,7 @@ def read(module: Path, function: str, kernel_file: Path | None) -> dict[Path, st
     code = {module: _text(source, statements)}
     if kernel_file and kernel_file.is_file():
         kernel = kernel_file.read_text("utf-8")
-        if kernel_file.suffix == ".py":
-            kernel = _text(kernel, _needed(ast.parse(kernel), _used_from(kernel_file.stem, tree, statements)))
+        if kernel_file.suffix == ".py" and (used := _used_from(kernel_file.stem, tree, statements)):
+            kernel = _text(kernel, _needed(ast.parse(kernel), used))
         code[kernel_file] = kernel.strip()
     return {path: text for path, text in code.items() if text}

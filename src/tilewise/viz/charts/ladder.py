@@ -82,7 +82,7 @@ def _frame(report: Report, timings: Sequence[Timing], show: str) -> Frame:
     if f"{_lead(low):.2f}" == f"{_lead(high):.2f}":
         headline += high.strongest[0]
     else:
-        other = "PyTorch's fastest way" if any(t.rivals for t in best) else low.peer
+        other = low.strongest[0] if len({t.strongest[0] for t in best}) == 1 else "PyTorch's fastest way"
         headline += f"{other} at size {high.size:,}, and {_lead(low):.2f}× at {low.size:,}"
     lines = _lines(timings)
     detail = " ".join(

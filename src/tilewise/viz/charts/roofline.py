@@ -309,12 +309,13 @@ def _place_labels(
         room = scene.width - at[0] - gap
         to_right, to_left = at[0] + gap, at[0] - gap - width
         if stacked[index]:
-            lefts = [to_right if room >= 110 else to_left]
+            lefts = [to_right, to_left] if room >= 110 else [to_left]
         else:
             lefts = [to_right, to_left] if room >= width else [to_left]
         top = max(at[1] + 8, columns.get(point.kernel.intensity, 0))
         wanted = [Box(max(plot.x, min(left, scene.width - width)), top, width, 15) for left in lefts]
-        box = min((_clear_of(taken, one, plot.bottom) for one in wanted), key=lambda one: abs(one.y - top))
+        free = [found for one in wanted if (found := _clear_of(taken, one, plot.bottom))] or wanted
+        box = free[0] if stacked[index] else min(free, key=lambda one: abs(one.y - top))
         above = Box(to_left, at[1] - 17, width, 15)
         fits_above = above.x >= plot.x and not any(_overlap(above.inset(4), other) for other in taken)
         lead_end = None
@@ -358,11 +359,11 @@ def _along(start: Point, end: Point, *, steps: int = 20) -> list[Box]:
     return [Box(x + across * step / steps, y + down * step / steps, 0, 1) for step in range(steps + 1)]
 
 
-def _clear_of(taken: Sequence[Box], wanted: Box, bottom: float) -> Box:
-    """Returns the nearest free place below, or above if there is none before the axis."""
+def _clear_of(taken: Sequence[Box], wanted: Box, bottom: float) -> Box | None:
+    """Returns the nearest free place below, or above if there is none before the axis, or else None."""
     levels = [*range(0, int(bottom - wanted.bottom), 3), *range(-3, -int(wanted.y), -3)]
     moved = (wanted._replace(y=wanted.y + level) for level in levels)
-    return next((box for box in moved if not any(_overlap(box, other) for other in taken)), wanted)
+    return next((box for box in moved if not any(_overlap(box, other) for other in taken)), None)
 
 
 def _overlap(a: Box, b: Box) -> bool:
