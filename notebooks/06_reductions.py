@@ -397,7 +397,7 @@ for version in ladder:
 print(f"A copy moves {report.ceilings_for(timing).bandwidth_gb_s:,.0f} GB/s; {timing.provenance}.")
 
 # %% [markdown]
-# Versions 2 and 3 come close to the bandwidth of a copy, and to PyTorch. Thousands of atomics on one element
+# Versions 2 and 3 come close to the bandwidth of a copy, and to `torch.sum`. Thousands of atomics on one element
 # cost little, because each comes after a whole block of loads. The second pass costs about as much as the
 # atomics and their zeroing, so here determinism is nearly free. The loop moves the same bytes, but in the
 # H100's record it takes over 250× as long.
@@ -414,12 +414,13 @@ viz.roofline(report)
 viz.size_sweep(report).at(show="against PyTorch")
 
 # %% [markdown]
-# Here each speed is a multiple of PyTorch's. The loop falls behind as the vector grows, but look at the left
+# Here each speed is a multiple of `torch.sum`'s. The loop falls behind as the vector grows, but look at the left
 # end. For a few thousand elements one program is enough, and version 2 is slowest, because it needs a second
 # launch to zero its output. The next chapter has thousands of short sums, and gives each to a single program.
 #
 # When a ratio jumps, look at both of its times. In the H100's record, the peak at 65,536 elements comes from
-# `torch.sum`, which took longer there than for a vector 16× as long.
+# `torch.sum`, which took longer there than for a vector 16× as long. The stronger rival is `torch.compile`, the
+# dashed line. Our best version has between 0.87× and 1.02× its speed.
 #
 # ## A histogram
 #
@@ -497,10 +498,12 @@ bench.experiment("histogram contention")
 
 # %% [markdown]
 # Read across first: counting by blocks is many times faster. Then read down the first column of times. The
-# bytes, the programs and the number of atomics are the same in every row, and only the values differ. A single
-# bin is by far the slowest, because every atomic waits for the same element. Even the address matters: on the H100,
-# 256 bins take half the time when they lie across a multiple of 1,024 bytes. When a kernel's speed depends on its data, time it on data like
-# your own.
+# bytes, the programs and the number of atomics are the same in every row. A single bin is by far the slowest,
+# because every atomic waits for the same element.
+#
+# Even the address of the bins matters. In the first row they start at a multiple of 1,024 bytes, and in the last,
+# 512 bytes later. On the book's H100 that halves the time. When a kernel's speed depends on its data, time it on
+# data like your own.
 #
 # ## A scan
 #
@@ -593,8 +596,8 @@ print(f"{trace.counts.bytes_moved / len(ones):.2f} bytes an element")
 # %% [markdown]
 # The small excess is the sums and the carries. A scan can load its input only once, by **decoupled look-back**.
 # Each program publishes its block's sum with an atomic. It then adds up the sums of earlier blocks, back to the
-# nearest one that has published its whole running total. It waits only for programs that have already started.
-# Our second version, `kernels/scan/triton_2_lookback.py`, does this.
+# nearest one that has published its whole running total. It waits only for programs that have already started,
+# so there is no deadlock. Our second version, `kernels/scan/triton_2_lookback.py`, does this.
 
 # %%
 from tilewise.kernels.scan import triton_2_lookback
@@ -613,8 +616,9 @@ for name, each, time_ms in [
 print(f"At {timing.case}, {timing.provenance}.")
 
 # %% [markdown]
-# In the H100's record, each of ours takes about what its bytes predict. Look-back is hard to get right, and its
-# last bits can vary between runs. So begin with separate launches, and count bytes to see what you could gain.
+# In the H100's record, each of ours takes about what its bytes predict, and look-back is 1.4× as fast as
+# `torch.cumsum`. But it is hard to get right, and its last bits can vary between runs. So begin with separate
+# launches, and count bytes to see what you could gain.
 #
 # ## What to remember
 #
@@ -941,7 +945,7 @@ tilewise.check("split-by-sign", solve)
 # </details>
 #
 # **An odd length.** In the book's records (`tilewise bench sum --recorded`), version 1 sums $2^{26} - 1$
-# elements 2.5× as fast as $2^{26}$. Yet an odd length prevents vectorized loads, which move four elements per
+# elements 2.6× as fast as $2^{26}$. Yet an odd length prevents vectorized loads, which move four elements per
 # instruction. What limits a single program, if not bandwidth?
 #
 # <details>
@@ -960,5 +964,5 @@ tilewise.check("split-by-sign", solve)
 # - PyTorch's [`use_deterministic_algorithms`](https://docs.pytorch.org/docs/stable/generated/torch.use_deterministic_algorithms.html)
 #   lists its own operations that can differ from run to run.
 # - Merrill and Garland's [Single-pass Parallel Prefix Scan with Decoupled Look-back](https://research.nvidia.com/publication/single-pass-parallel-prefix-scan-decoupled-look-back)
-#   is the scan in CUB.
+#   describes the look-back scan in NVIDIA's CUB library.
 # - The choices for `sem` are described with `tl.atomic_add`, in `triton/language/core.py`.

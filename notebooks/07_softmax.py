@@ -279,13 +279,13 @@ print(f"{timing.speedup:.2f} × the speed of torch.softmax, {timing.provenance}"
 # %% [markdown]
 # Ours is close to its prediction, so there is little left to gain. In the H100's record it is 6× as fast as
 # the formula, and not the 4× that we counted, because the formula's kernels reach less of the bandwidth. A
-# count of bytes gives only the least possible time. The strongest rival, `torch.compile`, takes 1.7× as long as ours.
+# count of bytes gives only the least possible time. The strongest rival there, `torch.compile`, takes 1.7× as long
+# as ours.
 #
 # `torch.softmax` is one fused kernel too, with the same bytes to move. Yet in that record it takes 2.3× as long
 # as ours, so bandwidth is not its limit. [Chapter 18](../book/18_profiling.md) finds that it runs 4.7× as many
-# instructions. We have one advantage: PyTorch's
-# kernels were compiled in advance for any width, and ours was compiled for this block size. A built-in is not
-# always at the roof, and a count of bytes tells you when it is not.
+# instructions. We have one advantage: PyTorch's kernels were compiled in advance for any width, and ours was
+# compiled for this block size. A built-in is not always at the roof, and a count of bytes tells you when it is not.
 #
 # ## When the row does not fit
 #
@@ -448,7 +448,7 @@ viz.traffic({"one row a program": fused, "online": twice})
 # <details>
 # <summary>Answer</summary>
 #
-# No: in the H100's record, over 12× as long. It launches a million programs, and each loads only 64
+# No: in the H100's record, over 13× as long. It launches a million programs, and each loads only 64
 # bytes. As in [chapter 3](../book/03_roofline.md)'s experiment with small blocks, the GPU spends its time
 # starting and ending programs, and the memory is idle.
 #
@@ -506,16 +506,16 @@ viz.counts(traces)
 #
 # ## Version 4: several programs a row
 #
-# With 32 long rows, version 2 has 32 programs, and most SMs are idle. So give each program a *part* of a row. A
-# first launch stores each part's pair $(m_k, d_k)$. In a second, each program merges its row's pairs by the online
-# rule, and stores the results for its own part:
+# Rows can also be too few. Given 32 long rows, version 2 launches 32 programs, and most SMs are idle. So give
+# each program a *part* of a row. A first launch stores the maximum $m_k$ and the sum $d_k$ of each part $k$. In a
+# second launch, each program rescales its row's sums to one maximum, and adds them:
 #
 # $$
 # m = \max_k m_k, \qquad d = \sum_k d_k \, e^{m_k - m}.
 # $$
 #
-# It is chapter 6's sum in two launches, with a pair instead of a number. We import it from
-# `kernels/softmax/triton_4_split.py`.
+# Then it loads its own part again, and stores the results. This is chapter 6's sum in passes, with a pair instead
+# of a number. We import it from `kernels/softmax/triton_4_split.py`, and try `forbidden` in three parts.
 
 # %%
 from tilewise.kernels.softmax.triton_4_split import softmax as split_softmax
@@ -540,15 +540,16 @@ viz.size_sweep(bench.measure("softmax", ladder, sweep=True))
 #
 # - **On short rows** the tile is fastest. The others have too many small programs, and are slower than
 #   `torch.softmax` too.
-# - **At 4,096 columns** the first three are almost equal. The online kernel finishes sooner than global memory could move
-#   $3N$ elements, so its second read must come from a cache.
+# - **At 4,096 columns** versions 1 to 3 are almost equal. The online kernel finishes sooner than global memory
+#   could move $3N$ elements, so its second read must come from a cache. Version 4 also reads twice, but a
+#   launch apart, and takes about what $3N$ predicts.
 # - **On longer rows** the cache helps less. At 131,072 columns the online kernel takes 1.8× as long as a copy,
 #   where its count predicts 1.5×.
 # - **At the far right** only version 4 keeps the SMs busy. It is 3.8× as fast as version 2, and 1.5× as fast as
 #   `torch.compile`.
 #
-# `torch.softmax` is unusually slow at 4,096 columns, the width that we timed first. At 256 and at 32,768, our
-# best is only 1.3× to 1.4× as fast, and on short rows `torch.compile` equals it. So never judge a kernel by one shape.
+# `torch.softmax` is unusually slow at 4,096 columns, the width that we timed first. At 32,768 our best is only
+# 1.3× as fast as `torch.compile`, and on short rows the two are equal. So never judge a kernel by one shape.
 #
 # A sweep over powers of two hides one more cost. Add a single column.
 
@@ -557,7 +558,7 @@ viz.timings(bench.measure("softmax", ladder, sizes=[4097]))
 
 # %% [markdown]
 # There are two rows fewer, so the bytes are about the same. Yet in the H100's record our best takes 1.9×
-# as long as before, while PyTorch's time changes little. Two things have changed for us. The block has doubled
+# as long as before, while `torch.softmax` changes little. Two things have changed for us. The block has doubled
 # to 8,192 lanes, so half of the arithmetic is done on padding. And the width is no longer a multiple of 16, so
 # the loads are not vectorized, as in [chapter 2](../book/02_masks.md#what-does-a-tail-cost): a thread makes 16
 # loads of one element instead of two loads of eight. If you can choose a model's widths, choose round ones.

@@ -17,7 +17,7 @@
 # Every kernel so far has waited for memory, and the best we could do was to move each byte once. The matrix
 # product, or **matmul**, is different. It does so much arithmetic on so little data that it should be
 # compute-bound. Yet the obvious kernel for it is as memory-bound as `add`. Where does the intensity go, and how
-# do we get it back? In four versions we will reach a kernel that, on an H100, can race cuBLAS, the NVIDIA
+# do we get it back? In four versions we will reach a kernel that, on an H100, can match cuBLAS, the NVIDIA
 # library behind PyTorch's `a @ b`. Libraries call this operation **GEMM**, for general matrix multiply.
 #
 # **You will learn to**
@@ -76,8 +76,8 @@ three_loops([[1, 2], [3, 4]], [[10, 0, 1], [0, 10, 1]])
 #
 # </details>
 #
-# The gap is **reuse**. Each element of A is needed 4,096 times, and the simple kernel fetches it every time.
-# This chapter is about using a value many times for each load.
+# The gap is **reuse**: using a value many times for each load. Each element of A is needed 4,096 times, and the
+# simple kernel fetches it every time.
 #
 # ## Version 1: a tile for each program
 #
@@ -483,7 +483,7 @@ bench.experiment("tile order")
 # ## Version 4: stay on the SM, and let hardware fetch
 #
 # Two overheads remain. A program starts with an empty pipeline, and ends with an **epilogue**, the rounding and
-# storing of its tile. During both, its tensor cores stand idle. A **persistent** kernel launches just one
+# storing of its tile. During both, its tensor cores are idle. A **persistent** kernel launches just one
 # program for each SM, and each program loops over many tiles. It starts at its own id, and skips ahead by
 # `tl.num_programs(0)`, the size of the grid. That loop uses `tl.range`, which is `range` with options for the
 # compiler: `flatten=True` merges it with the K loop, so that the next tile's loads begin before this tile is
@@ -613,7 +613,7 @@ for version in ladder:
 print(timing.provenance)
 
 # %% [markdown]
-# On the book's H100, grouped order gains 1.02×. Version 3 gains another 2.4×, but most of that is tile size:
+# On the book's H100, grouped order gains 1.03×. Version 3 gains another 2.4×, but most of that is tile size:
 # against version 1 with 128 × 128, it gains only 1.3×. Version 4 gains 1.1×, and reaches 0.99× the speed of
 # cuBLAS.
 
@@ -622,7 +622,7 @@ viz.roofline(report, kernels={"uncached matmul": 128 * 256 / (128 + 256)})
 
 # %% [markdown]
 # The measured points are placed as if each matrix moved once. The hollow point is the limit for tiles of
-# 128 × 256 if every load came from global memory. On the book's H100, version 4 runs at 3× that rate, because
+# 128 × 256 if every load came from global memory. On the book's H100, version 4 runs at 2.9× that rate, because
 # most of its loads come from the L2 cache. The cache has a higher roof of its own, which is not drawn.
 #
 # ### Where we lose
@@ -635,7 +635,7 @@ viz.size_sweep(records, rate="tflops")
 
 # %% [markdown]
 # At the left there is too little work to fill the card or to hide the cost of a launch.
-# Further right the lines dip twice: at 2,304, and at 4,095, which is drawn almost on top of 4,096.
+# Further right the lines dip twice: at 2,304, and at 4,095.
 #
 # > **Predict.** An H100 has 132 SMs. How many waves of 128 × 256 tiles does a side of 2,048 take, and a side
 # > of 2,304? And what is so bad about 4,095, which has the same tiles as 4,096?
@@ -644,7 +644,7 @@ viz.size_sweep(records, rate="tflops")
 # <summary>Answer</summary>
 #
 # A side of 2,048 makes 128 tiles: one wave, nearly full. A side of 2,304 makes 162, so a second wave runs with
-# 30 SMs busy and 102 idle. That is over 2× the time for 1.4× the work, unless smaller tiles divide better. This
+# 30 SMs busy and 102 idle. That is 2× the time for 1.4× the work, unless smaller tiles divide better. This
 # loss is called **wave quantization**, or the tail effect.
 #
 # A row of 4,095 elements is 8,190 bytes, so seven rows in eight do not start at a multiple of 16 bytes. That
@@ -661,23 +661,28 @@ for size in (512, 1024, 2048, 2304, 4095, 4096, 8192):
 
 # %% [markdown]
 # - **At 2,304 version 3 loses** to wave quantization. Version 4 changes to 128 × 128, and loses less.
-# - **At 4,095 version 3 collapses, and version 4 is 2.6× as fast as cuBLAS.** Compile version 3 for this
-#   size, and each 16-byte load has become eight loads of 2 bytes. The pipeline has gone too, and the largest tile
-#   spills. Version 4 pads the rows to 4,096. The copies take nearly as long as the product, and still save time.
-#   `torch.compile` pads too, then calls cuBLAS, and is 1.5× as fast as we are.
+# - **At 4,095 `torch.compile` wins, by padding.** In version 3, each 16-byte load has become eight loads of
+#   2 bytes. The pipeline has gone too, and the largest tile spills. Version 4 pads the rows to 4,096. The copies
+#   take nearly as long as the product, yet it is 2.6× as fast as cuBLAS. `torch.compile` pads too, then calls
+#   cuBLAS, and is 1.5× as fast as version 4.
+#
+# Here are two more shapes.
 
 # %%
 bench.experiment("matmul shapes")
 
 # %% [markdown]
-# At 1,536 we have only 0.7× the speed of cuBLAS. A profiler ([chapter 18](../book/18_profiling.md)) shows why.
+# At 1,536, the book's H100 gives us only 0.7× the speed of cuBLAS. A profiler
+# ([chapter 18](../book/18_profiling.md)) shows why.
 
 # %%
 bench.experiment("idle tensor cores", recorded_on="H100")
 
 # %% [markdown]
-# Our busy SMs work hard, but 72 tiles leave 60 SMs idle. cuBLAS makes 128 tiles of 192 × 96, but the sides of a
-# Triton block must be powers of two. And all these rates leave out Python, which for a small product takes longer than the kernel.
+# Our busy SMs work hard, but 72 tiles leave 60 SMs idle. cuBLAS makes 128 tiles, of 192 × 96 according to its
+# kernel's name. But the sides of a Triton block must be powers of two.
+#
+# All these rates leave out Python, which for a small product takes longer than the kernel.
 
 # %%
 for version in ladder:

@@ -48,8 +48,7 @@ import triton.language as tl
 # %% [markdown]
 # ## The forward pass
 #
-# An operation's **forward pass** computes its result, which is all that our kernels have done so far. We will
-# practise on an operation that transformers use in every layer.
+# An operation's **forward pass** computes its result, which is all that our kernels have done so far.
 #
 # As numbers pass through the layers of a network, their mean and scale drift. **LayerNorm** brings each row back to
 # a mean of 0 and a variance of 1, and then lets the model choose a new scale and offset for each column. For
@@ -66,7 +65,7 @@ import triton.language as tl
 #
 # We call $r$ the **rstd**, for reciprocal standard deviation. The small $\varepsilon$ keeps it finite when a
 # row is constant. The **weight** $w$ and the **bias** $b$ are vectors of length $n$. They are learned, and
-# all rows share them, which will matter later.
+# all rows share them.
 
 
 # %% kernel="kernels/layernorm/spec.py::formula"
@@ -114,9 +113,8 @@ def layernorm_kernel(
 
 
 # %% [markdown]
-# The last two lines store something that the result does not need. Each row's `mean` and `rstd` are saved for
-# the backward pass. The launcher accepts any number of leading dimensions, and refuses rows too long for the
-# registers.
+# The last two lines save each row's `mean` and `rstd` for the backward pass. The launcher accepts any number of
+# leading dimensions, and refuses rows too long for the registers.
 
 
 # %% kernel="kernels/layernorm/triton_1_row.py::check_inputs"
@@ -201,8 +199,9 @@ compare(forward_report, "1_row")
 
 # %% [markdown]
 # The kernel takes about as long as the copy, so the weight and the bias are almost free. In the H100's record,
-# `torch.compile` comes within 10% of it, from the formula alone. At 4,097 columns our block doubles, and the
-# compiler wins. The fix, in `kernels/layernorm/triton_2_tail.py`, holds the row as a full block and a short tail.
+# `torch.compile` comes within 10% of it, from the formula alone. At 4,097 columns our block doubles, and
+# `torch.compile` wins. The fix, in `kernels/layernorm/triton_2_tail.py`, holds the row as two blocks: 4,096 lanes
+# and a short tail.
 
 # %%
 from tilewise.kernels.layernorm import triton_2_tail
@@ -210,7 +209,7 @@ from tilewise.kernels.layernorm import triton_2_tail
 viz.timings(bench.measure("layernorm", {"1_row": layernorm, "2_tail": triton_2_tail.layernorm}, sizes=[4097]))
 
 # %% [markdown]
-# With almost no padding, it is 1.5× as fast as `torch.compile` in that record.
+# With almost no padding, `2_tail` is 1.5× as fast as `torch.compile` in that record.
 #
 # ## What a backward pass is
 #
@@ -262,7 +261,7 @@ viz.timings(bench.measure("layernorm", {"1_row": layernorm, "2_tail": triton_2_t
 #
 # </details>
 #
-# The two means have a plain meaning. LayerNorm undoes any shift or stretch of a row, so shifting or stretching
+# Why subtract two means? LayerNorm undoes any shift or stretch of a row, so shifting or stretching
 # cannot change the loss, and the formula takes those two directions out of the gradient. We first write it as a
 # loop, and compare it with autograd. `requires_grad_` tells PyTorch to record what is done with a tensor, and
 # `torch.autograd.grad` walks back through that record, starting from our `dy`.
@@ -525,8 +524,8 @@ for version in ladder:
     compare(backward_report, version)
 
 # %% [markdown]
-# In the H100's record, the atomics are slower than PyTorch, and the partial sums are 2× as fast as PyTorch.
-# Our two kernels do the same arithmetic on the same rows, and differ only in how they sum.
+# In the H100's record, the atomics are slowest. The partial sums are 1.4× as fast as the strongest rival,
+# `torch.compile`. Our two kernels differ only in how they sum.
 #
 # ### How many programs?
 #
@@ -538,7 +537,7 @@ for version in ladder:
 bench.experiment("partial sums", layernorm_backward)
 
 # %% [markdown]
-# Read the table from both ends. With too few programs, SMs are idle. With a program for every row, the partial
+# With too few programs, SMs are idle. With a program for every row, the partial
 # sums are larger than `x` itself, and have to be written out and read back. The best lies between. In the
 # H100's record it is two programs for each SM, which is what the launcher chooses at this width.
 #
@@ -548,14 +547,15 @@ bench.experiment("partial sums", layernorm_backward)
 viz.size_sweep(bench.measure("layernorm_backward", ladder, sizes=[256, 1024, 4096, 4097, 16_384]))
 
 # %% [markdown]
-# There are always 8,192 rows. Choose "against PyTorch" to see where each version is faster. In the H100's record:
+# There are always 8,192 rows. In the H100's record:
 #
 # - **On the left** the tensors are small, so the fixed cost of the launches is a large share of the time.
-#   PyTorch pays it too, and version 2 is still fastest.
+#   At 256 columns, version 2 is only just faster than `torch.compile`.
 # - **At 4,097 columns** the block doubles and the loads are not vectorized, as for softmax. Version 2 takes
-#   1.9× as long as at 4,096, and is now almost as slow as PyTorch.
-# - **At 16,384 columns** version 2 is the slowest. It holds five vectors as long as a row: `x_hat`, `g`,
-#   `weight` and the two sums. That is 81,920 numbers, and an SM has 65,536 registers, so it spills.
+#   1.9× as long as at 4,096, and is now almost as slow as PyTorch's backward.
+# - **At 16,384 columns** `torch.compile` is fastest, and version 2 slowest. Version 2 holds five vectors as long as a
+#   row: `x_hat`, `g`, `weight` and the two sums. That is 81,920 numbers, and an SM has 65,536 registers, so it
+#   spills.
 #
 # ## Making it an operator
 #
