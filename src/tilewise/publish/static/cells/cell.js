@@ -35,7 +35,9 @@ export class Cell {
     this.progress = make("progress", { hidden: true, ariaLabel: "Download of Python" });
     this.warning = make("p", { className: "cell-warning", role: "alert" });
     const hint = make("span", { className: "cell-hint", id: `cell-hint-${number}` }, HINT);
-    this.tools.append(this.progress, hint, this.warning);
+    // A diagnosis names its cell by this number.
+    const name = make("span", { className: "cell-number" }, `cell ${number}`);
+    this.tools.append(this.progress, hint, name, this.warning);
 
     this.output = element.querySelector(".cell_output") ?? element.appendChild(make("div", { className: "cell_output" }));
     this.#builtOutput = [...this.output.children];
@@ -66,7 +68,9 @@ export class Cell {
 
   /** The request that runs the cell. */
   get message() {
-    return { op: "run", id: this.id, source: this.text, earlier: this.#session.textBefore(this) };
+    // An answer that was pasted over the whole cell may lack the last line, which judges it.
+    const check = this.exercise && !/^[^#\n]*\bcheck\(/m.test(this.text) ? `\n\n${this.source.split("\n").at(-1)}` : "";
+    return { op: "run", id: this.id, source: this.text + check, earlier: this.#session.textBefore(this) };
   }
 
   save() {
@@ -86,7 +90,7 @@ export class Cell {
     let verdict = null;
     let isFirst = true;
     const answer = await this.#ask(async (request, { appendOutput, Widget }, job) => {
-      const { message } = this;
+      const { message, text } = this;
       this.#widgets = [];
       this.#widgetSources = JSON.stringify(message);
       const answer = await request(message, (output) => {
@@ -101,7 +105,7 @@ export class Cell {
         appendOutput(this.#widgets.find(({ id }) => id === output.widget)?.drawing ?? this.output, output);
         if (output.type === "verdict" && this.exercise && output.exercise === this.exercise) verdict = output;
       });
-      if (verdict && verdict.status !== "unsolved") keepAnswer(this.exercise, verdict.status, message.source, verdict.needs);
+      if (verdict && verdict.status !== "unsolved") keepAnswer(this.exercise, verdict.status, text, verdict.needs);
       if (isFirst && !job.isDropped && !answer.stopped) this.output.replaceChildren();
       return answer;
     });
