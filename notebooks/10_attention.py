@@ -16,8 +16,8 @@
 #
 # Attention is how a language model relates each word of a text to the words before it. For 4,096 words it fills
 # a table of 17 million scores, and a model makes many such tables in every layer. The softmax in the
-# middle seems to need each row of it whole. Can we get the exact result without ever storing the table? We
-# can, with the online softmax of [chapter 7](../book/07_softmax.md) set between two of the tiled products of
+# middle seems to need each row of it whole. Can we get the exact result without ever storing the table? Yes,
+# with the online softmax of [chapter 7](../book/07_softmax.md) between two of the tiled products of
 # [chapter 8](../book/08_matmul.md). The method is known as FlashAttention.
 #
 # **You will learn to**
@@ -25,7 +25,7 @@
 # - count what attention costs when its scores go through global memory;
 # - fuse two matrix products and a softmax into one loop;
 # - skip the work that a causal mask would throw away, and balance the rest;
-# - build a transformer block from the book's kernels, and race it against PyTorch's.
+# - build a transformer block from the book's kernels, and time it against PyTorch's.
 #
 # **Time:** about 60 minutes.
 
@@ -47,9 +47,9 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 # ## The formula
 #
 # A **token** is one position in the sequence, such as a word. Each has three vectors of length $d$: a
-# **query**, a **key** and a **value**. The dot product of one token's query with another's key is a **score**,
-# which says how much the first cares about the second. A softmax turns a query's scores into weights that sum
-# to 1, and its result is the weighted average of the values:
+# **query**, a **key** and a **value**, which are rows of $Q$, $K$ and $V$. The dot product of one token's query
+# with another's key is a **score**: how much the second matters to the first. A softmax turns a query's scores
+# into weights that sum to 1, and its result is the weighted average of the values:
 #
 # $$
 # \text{out} = \operatorname{softmax}\!\left(\frac{Q K^\top}{\sqrt{d}}\right) V.
@@ -96,15 +96,15 @@ def count_formula(n):
 viz.traffic({"eager": count_formula(4096)})
 
 # %% [markdown]
-# The two bars named `bmm` are the matrix products, which do nearly all of the FLOPs. The three longer bars
+# The two bars named `bmm` are the matrix products, which do nearly all the FLOPs. The three longer bars
 # between them do almost none. We could fuse those, as in [chapter 4](../book/04_fusion.md), but the scores
-# would still be written twice and read twice. To remove them we must fuse the products too.
+# would still be written twice and read twice. So we must fuse the products too.
 #
 # ## One query, one pass
 #
-# The obstacle is that a weight depends on the largest score of its row, and on the row's total. Neither is
+# A weight depends on the largest score of its row, and on the row's total. Neither is
 # known until the last key. Chapter 7 solved that by keeping a running maximum, and rescaling the running total
-# whenever the maximum rose. The new idea is small: `acc`, the weighted sum of the values, is a running total
+# whenever the maximum rose. The weighted sum of the values, `acc`, is a running total
 # too, so it can be rescaled by the same factor, `shrink`. The FlashAttention papers write $m$ for our `peak`,
 # and $\ell$ for `total`.
 
@@ -181,8 +181,8 @@ def fused_kernel(q_ptr, k_ptr, v_ptr, out_ptr, n, scale, D: tl.constexpr, BLOCK:
 # cores, but all three running values stay in fp32.
 #
 # The tail needs no mask of its own among the scores. A key past the end comes after every real query, so the
-# causal mask hides it already. Rows are `D` long whatever `n` is, so a round `n` does not help the loads. As in
-# chapter 8, `do_not_specialize` saves compiling a copy for that case.
+# causal mask hides it already. Rows are `D` long, so they are aligned at any `n`. As in chapter 8,
+# `do_not_specialize` stops Triton compiling another copy for multiples of 16.
 
 
 # %% kernel="kernels/attention/triton_1_fused.py::before_ampere,check_heads,choose_block,attention"
@@ -267,16 +267,16 @@ series = {
 viz.scaling(series, against="sequence length")
 
 # %% [markdown]
-# The two upper lines end up parallel, and not far apart. But they differ in *what* is moved. The eager line is
-# huge intermediates, each written once and read once. The fused line is the same small K and V, loaded again
-# and again, and one head's K and V fit easily in the L2 cache. If the cache catches those repeats, global
+# The two upper lines end up parallel. But they differ in *what* is moved. The eager line is huge
+# intermediates, each written once and read once. The fused line is the same $K$ and $V$, loaded again
+# and again, and for one head they fit easily in the L2 cache. If the cache serves those repeats, global
 # memory sees only the dashed line, which grows as $n$ rather than as $n^2$.
 
 # %%
 bench.experiment("scores in memory")
 
 # %% [markdown]
-# The counts are only about 2× apart, but on the book's H100 the fused kernel is 4× to 5× as fast. Now read the
+# The counts are only about 2× apart, but on the book's H100 the fused kernel is 4× to 5× as fast. Read the
 # last two columns. The eager formula's memory nearly quadruples from row to row, and soon decides how long a
 # sequence you can run at all. The fused kernel allocates only its result. Its time still grows as $n^2$,
 # because the FLOPs do.
@@ -343,7 +343,7 @@ viz.causal_tiles(pictures)
 
 # %% [markdown]
 # Each row of tiles is one program, working from left to right. Switch to `fused` to see the hatched work that
-# we have saved. Two things remain. Most of the remaining tiles are solid, so their mask does nothing. And the
+# we have saved. Two problems remain. The solid tiles are fully visible, so masking them is wasted work. And the
 # rows are now unequal: the last program has 6× the work of the first.
 #
 # ## Version 3: a lean loop
@@ -412,9 +412,9 @@ for version, launcher in ladder.items():
 viz.counts(traces)
 
 # %% [markdown]
-# Version 2 nearly halves both the loads and the FLOPs. Version 3 does not show, since the emulator
-# counts the arithmetic that you wrote, and not the instructions that it becomes. For those we must ask the
-# compiler, as [chapter 11](../book/11_debugging.md#what-the-compiler-made) will teach you to do.
+# Version 2 nearly halves both the loads and the FLOPs. Version 3 shows no gain, since the emulator
+# counts the arithmetic that you wrote, not the instructions that it becomes. For those we must ask the
+# compiler, as [chapter 11](../book/11_debugging.md#what-the-compiler-made) explains.
 #
 # Compiled by Triton 3.6 for an H100, the loop of version 3 has about 25% fewer instructions than that of
 # version 2. Base 2 saves the most, because `tl.exp` also spends instructions on keeping the smallest results,
@@ -442,9 +442,9 @@ viz.counts(traces)
 #
 # </details>
 #
-# So we start the longest programs first. But not those of all the heads at once: then every program in a wave
-# would want different keys, and we would lose the cache that version 1 relied on. Grouped order solves this.
-# Take 8 or 16 heads at a time, and within a group go from the longest rows to the shortest.
+# So we start the longest programs first. But if we did that across all heads, every program in a wave
+# would want different keys, and the L2 cache could not help. So take 8 or 16 heads at a time, like chapter 8's
+# grouped order, and within a group go from the longest rows to the shortest.
 #
 # A grid of three axes gives that order with no division. A GPU tends to start programs as three nested loops
 # would, with axis 0 innermost. So axis 0 picks a head within the group, axis 1 a block of queries, counted from
@@ -536,8 +536,8 @@ bench.experiment("attention tiles")
 # %% [markdown]
 # The H100's first configuration fills an SM's shared memory: 32 KiB of queries, and three stages of 64 KiB. The
 # last two are small enough for two programs to share an SM, so that one can use the tensor cores while the
-# other does its softmax. On the book's H100 those two are the fastest. Even 64 × 64, with twice the loads,
-# beats the largest tiles. For matmul the larger tile won, and that rule does not carry over.
+# other does its softmax. On the book's H100 those two are the fastest. Unlike in matmul, even 64 × 64, with
+# twice the loads, beats the largest tiles.
 #
 # We have timed only Hopper. On cards with no TMA, start from version 3.
 #
@@ -557,8 +557,8 @@ with sdpa_kernel(SDPBackend.MATH):  # Or FLASH_ATTENTION, or CUDNN_ATTENTION.
 print(f"largest difference: {(tuned(q, k, v) - expected).abs().max():.4f}")
 
 # %% [markdown]
-# We time SDPA's own choice, and also FlashAttention-2 where it runs. The case is 4 sequences of 4,096 tokens,
-# with 16 heads and $d = 128$.
+# We time SDPA's own choice, and FlashAttention-2 where it runs. The record adds `torch.compile` of SDPA, which
+# gains nothing. The case is 4 sequences of 4,096 tokens, with 16 heads and $d = 128$.
 
 # %%
 report = bench.measure("attention", ladder)
@@ -574,29 +574,31 @@ print(timing.provenance)
 
 # %% [markdown]
 # These rates count only the useful FLOPs, those of the two products on and below the diagonal. On the book's
-# H100, version 2 is 1.8× as fast as version 1. Version 3, which the emulator could not tell from version 2,
+# H100, version 2 is 1.85× as fast as version 1. Version 3, which the emulator could not tell from version 2,
 # gains another 1.4×. That takes it past FlashAttention-2, which was designed before Hopper.
 #
-# Version 4 gains 1.4× again, and reaches 0.96× the speed of cuDNN. Larger tiles explain only 1.1× of that step.
-# The rest comes from the descriptors, the new order and the skipped mask together.
+# Version 4 gains 1.4× again, and reaches 0.96× the speed of SDPA with cuDNN. Larger tiles explain only 1.1× of
+# that step. The rest comes from the descriptors, the new order and the skipped mask together.
 
 # %%
 eager = count_formula(4096)
 viz.roofline(report, kernels={"eager formula": 2 * 128 * 4096**2 / eager.bytes_moved})
 
 # %% [markdown]
-# No tuning could lift the eager formula above its hollow point. Fusion has made
-# attention compute-bound. The flat roof is the measured speed of cuBLAS, and on the book's H100 we reach 70% of
-# it. Against the data sheet's 989 TFLOP/s, attention reaches 54%, and our matmul 75%. A program gives the
-# tensor cores nothing to do during its softmax. FlashAttention-3, which we do not time, overlaps the two.
+# No tuning could lift the eager formula above its hollow point. Counting each element once, fused attention
+# does $n/4$ FLOPs a byte, so here it is compute-bound. The flat roof is the measured speed of cuBLAS, and on the
+# book's H100 we reach 70% of it. Against the data sheet's 989 TFLOP/s, attention reaches 54%, and our matmul
+# 75%. A program gives the tensor cores nothing to do during its softmax. FlashAttention-3, which we do not time,
+# overlaps the two.
 
 # %%
 viz.size_sweep(bench.recorded("attention", "triton"), rate="tflops")
 
 # %% [markdown]
-# In the book's records, short sequences are far slower for each FLOP. There a program has only a few iterations
-# over which to spread its start and its finish, and much of its work is on the diagonal. Unlike matmul's odd
-# size, 4,097 tokens leaves the rows aligned, since their length is $d$, so the time grows only 1.05×.
+# In this record, version 4 has 0.91× to 0.98× the speed of SDPA from 512 tokens up. Short sequences are far
+# slower for each FLOP. Below about 1,000 tokens, $n/4$ is left of the ridge point. A program also has few
+# iterations, so its start, its finish and its diagonal tile take much of its time. At 4,097 tokens the rows
+# stay aligned, unlike at matmul's odd size, so the time grows only 1.05×.
 #
 # These rates leave out Python, which takes longer than the kernel when a sequence is short.
 
@@ -604,8 +606,8 @@ viz.size_sweep(bench.recorded("attention", "triton"), rate="tflops")
 bench.experiment("call cost")
 
 # %% [markdown]
-# Descriptors are costly to make, and to pass at the launch. So for short sequences, call version 3, or replay
-# version 4 in a CUDA graph ([chapter 18](../book/18_profiling.md)).
+# Descriptors are costly to make, and to pass at the launch. So for short sequences, call SDPA or version 3.
+# A CUDA graph ([chapter 18](../book/18_profiling.md#cuda-graphs)) can also replay launches without Python.
 #
 # ## Break it on purpose
 #
@@ -653,12 +655,12 @@ for program, results in enumerate(out[0, 0, :, 0].view(4, 16)):
 
 # %% [markdown]
 # A test with one tile of tokens would have passed. Test an online algorithm on several tiles, and check
-# properties that must hold, as we did here. Causality is another: change the last token, and no earlier result
-# may move.
+# properties that must hold, as we did here. Another is causality: changing the last token must change no earlier
+# result.
 #
 # ## A transformer block
 #
-# We now have the kernels for the forward pass of a **transformer block**, the layer that a language model
+# We now have kernels for the forward pass of a **transformer block**, the layer that a language model
 # repeats (no relation to a program's block). A whole model also needs embeddings, positions and a loss. A block
 # has two halves. In the first, tokens exchange information through attention. In the second, each token goes
 # alone through two products with a GELU between them. Each half begins with a LayerNorm, and ends by adding its
@@ -727,8 +729,8 @@ bench.experiment("transformer block")
 # %% [markdown]
 # Each part is timed by itself, and then the whole. On the book's H100, our ten launches come within 2% of eager
 # PyTorch: we win on LayerNorm, and the other parts are about equal. On a T4 expect a large loss, since only
-# PyTorch uses its tensor cores. `torch.compile`, which can fuse operations, would be a stronger rival. But we
-# can fuse too: an epilogue in the matmul would remove most of the time of `gelu` and `add`.
+# PyTorch uses its tensor cores. We have not timed the block under `torch.compile`, which fuses operations. We
+# could fuse too: a matmul epilogue would remove most of the time of `gelu` and `add`.
 #
 # ## What to remember
 #

@@ -14,7 +14,7 @@
 # %% [markdown]
 # # Debugging, and what the compiler made
 #
-# A kernel can fail in two ways, and a GPU announces neither. It can give the wrong answer without an error.
+# A kernel can fail in two ways, and a GPU reports neither. It can give the wrong answer.
 # Or it can give the right answer slowly: the GELU of chapter 4 takes longer on $2^{24} - 1$ elements than on
 # $2^{24}$. You cannot easily step through ten thousand programs. So where do you look, when the source seems fine?
 #
@@ -44,7 +44,7 @@ import triton.language as tl
 # ## A gallery of mistakes
 #
 # Each kernel here has one program and a few lanes, and runs without an error. Decide what is wrong, and then
-# see what the GPU did. After that we ask the emulator, with this helper. It treats a warning as a fault, as
+# see what the GPU did. Then we ask the emulator, with this helper. It treats a warning as a fault, as
 # your tests should.
 
 
@@ -64,7 +64,7 @@ def diagnose(kernel, *args, N):
 # %% [markdown]
 # ### The wrong address
 #
-# The first three kernels copy eight elements, rotate them two places to the right, and shuffle them by
+# One kernel copies eight elements. One rotates them two places to the right. One shuffles them, by
 # multiplying each position by a large prime.
 
 
@@ -124,15 +124,14 @@ viz.mask_tail(diagnose(roll_kernel, x, out, 2, N=8))
 
 # %% [markdown]
 # The emulator finds all three, and names the lanes that have −1 in the table. The figure shows the roll's first
-# two lanes reading in front of the tensor. The advice says to check the offsets before adding a mask. Here a mask
-# would hide the fault and leave the answer wrong. A tool tells you *where* a kernel went wrong, and you must
-# find out *why*.
+# two lanes reading before the tensor's start. Check the offsets before you add a mask: here it would hide the
+# fault and leave the answer wrong. A tool tells you *where* a kernel went wrong, and you must find out *why*.
 #
 # ### The wrong number of times
 #
-# The next three stay inside their tensors. One counts how often each bin occurs. One adds 1 in place, and
-# lets an autotuner choose its number of warps. One adds up the rows of a matrix, and we ask it to go from
-# the last row to the first, with `range(2, -1, -1)`.
+# The next three stay inside their tensors. One counts how often each number, or *bin*, occurs. One adds 1 in
+# place, and lets an autotuner choose its number of warps. One adds up a matrix's rows, from the last to the
+# first, with `range(2, -1, -1)`.
 
 
 # %% kernel="kernels/add/gallery.py::tally_kernel,increment_kernel,sum_rows_kernel"
@@ -160,8 +159,8 @@ def sum_rows_kernel(x_ptr, out_ptr, start, stop, step, N: tl.constexpr):
 
 # %% [markdown]
 # > **Predict.** The bins are `[0, 0, 0, 1, 1, 2, 3, 3]`. The increment is called twice, each time on a new
-# > tensor of zeros. The matrix has three rows of ones. One of these kernels is wrong on its first call and
-# > right ever after. Which?
+# > tensor of zeros. The matrix has three rows of ones. One of these kernels is wrong only on its first
+# > call. Which?
 
 # %%
 bench.experiment("wrong counts")
@@ -219,7 +218,7 @@ print(out[:4].tolist())
 # The emulator gets the same wrong answers as the GPU, and has no complaint. Every address is inside its
 # tensor, and every operation is allowed. The copy took the elements in the order of memory, not of the
 # view. The sum kept its total in the input's dtype, and from 2,048 upwards fp16 has only even numbers: 2,048
-# plus 1 rounds back to 2,048, for ever. Accumulate in fp32, whatever you load.
+# plus 1 always rounds back to 2,048. Accumulate in fp32, whatever you load.
 #
 # Only a reference knows what you *meant*, and it helps only if the test has the right input. A contiguous
 # matrix and a hundred rows would both have passed.
@@ -267,7 +266,7 @@ print(out[:4].tolist())
 #
 # ### Search for a failing input
 #
-# `tilewise.verify` does the first three steps for any kernel. It takes a launcher, a PyTorch function that
+# `tilewise.verify` finds a small failing input, and emulates it. It takes a launcher, a PyTorch function that
 # says what you meant, and the shape of each argument. Here is a new kernel with one mistake.
 #
 # > **Predict.** What is the smallest input on which it is wrong?
@@ -365,8 +364,8 @@ even = compiler.listing(masked_gelu, big, gpu="H100")
 even
 
 # %% [markdown]
-# We call a compiled kernel's text a **listing**, and this is its summary. With Triton installed, it is of the
-# kernel in the cell above, with your edits. Without Triton you get the book's recorded one.
+# A compiled kernel's text is a **listing**, and this is its summary. `sm_90` names the H100's compute capability,
+# 9.0. With Triton installed, the listing includes your edits. Without it you get the book's recorded one.
 #
 # On a GPU you need no helper, because every Triton launch returns its compiled kernel:
 #
@@ -504,8 +503,8 @@ report = bench.measure("gelu", ladder, sizes=[2**24 - 1, 2**24])
 viz.timings(report).at(case=f"n={2**24 - 1} fp32")
 
 # %% [markdown]
-# Look at the first two bars. In the H100's record, the first kernel takes 1.2× as long as the second, which equals
-# PyTorch's. Now switch to the round length, where both are vectorized, and the gap is gone. So the branch
+# Look at the first two bars. In the H100's record, the first kernel takes 1.16× as long as the second, which
+# matches `F.gelu`. Now switch to the round length, where both are vectorized, and the gap is gone. So the branch
 # recovered all that the mask had lost. (The H200's record is of the first kernel alone.)
 #
 # Better instructions can only bring a kernel up to its roof. So count bytes first, and open the listing when a
@@ -534,10 +533,10 @@ bench.experiment("register pressure", masked_gelu)
 
 # %% [markdown]
 # Find the spill in the figure, then its row in the table. Spilled values go to **local memory**. Despite its name,
-# that is off the chip: it is a part of global memory, private to one thread. In the H100's record, the block that
-# spills takes 1.6× as long as the others, and this traffic is nowhere in your source.
+# that is off the chip: it is a part of global memory, private to one thread. In the H100's record, from Triton
+# 3.6, the block that spills takes 1.6× as long as the others. Your source shows none of this traffic.
 #
-# Look for the spill itself, not for a full bar of registers: some compilers use few registers once they have to
+# Look for the spill itself, not for a full bar of registers: some Triton versions use few registers once they
 # spill. The fix is a smaller block, or more warps to share it. Using many registers also lets an SM hold fewer
 # threads, as [chapter 12](../book/12_threads.md) explains.
 #
@@ -572,7 +571,7 @@ viz.instructions(cards)
 # multiply-and-add. That card has tensor cores, but Triton does not use them.
 # For the A100 it is a few `mma` instructions, in each of which a warp has the tensor cores
 # multiply two small matrices. For the H100 it is `wgmma`, which does so for four warps at once, and reads its
-# inputs straight from shared memory. If a product is ever far too slow, look for `mma` first.
+# inputs straight from shared memory. If a product is far too slow, look for `mma` first.
 #
 # > **Predict.** The tiles of `a` and `b` pass through shared memory, and `num_stages` sets how many iterations
 # > are in progress at once. How many bytes is one iteration's pair of fp16 tiles, at 128 × 64 each? An L4
@@ -597,7 +596,7 @@ viz.resources({f"{gpu}, {s} stages": tile_listing(gpu, num_stages=s, **large) fo
 #
 # ## What to remember
 #
-# - A GPU runs most mistakes in silence. Emulate each new kernel, and treat warnings as errors.
+# - A GPU reports few mistakes. Emulate each new kernel, and treat warnings as errors.
 # - In a kernel, `%` can be negative and integers wrap at 32 bits.
 # - The emulator finds what is illegal. Only a reference, on awkward input, finds what is merely wrong.
 # - On a GPU, `compute-sanitizer` finds bad addresses, and races in shared memory.

@@ -58,8 +58,8 @@ device = tilewise.setup()
 # | hidden from you | `threadIdx.x` | which of those threads this is |
 #
 # All threads run the same code, and only those numbers differ. To find its element, a thread skips the blocks
-# before its own, and then the threads before itself. This Python function yields one thread's offsets, and
-# `threads.launch` calls it for every thread.
+# before its own, and then the threads before itself. This Python function yields one thread's offsets.
+# `threads.launch` calls it for every thread, with that thread's four numbers in `t`.
 
 
 # %%
@@ -149,11 +149,14 @@ def add(host: Callable[..., None], x: torch.Tensor, y: torch.Tensor) -> torch.Te
 bench.check("add", partial(add, add_per_thread), version="1_thread", language="cuda")
 
 # %% [markdown]
-# It refuses other dtypes: Triton compiled a kernel for each, but this source says `float`.
+# `partial` fixes the launcher's first argument to this version's host function. The three refused cases have other
+# dtypes: Triton compiled a kernel for each, but this source says `float`.
 #
 # ## A whole program
 #
-# Without PyTorch, you allocate and copy memory yourself. A C++ program starts at `main`.
+# Without PyTorch, you allocate and copy memory yourself. A C++ program starts at `main`. `#include` is like
+# `import`, `sizeof` gives a size in bytes, and `printf` prints. `#define` makes a *macro*: a name that the
+# compiler replaces with the text after it.
 
 # %% language="cuda"
 # #include <cstdio>
@@ -195,8 +198,8 @@ bench.check("add", partial(add, add_per_thread), version="1_thread", language="c
 # ```
 #
 # With no GPU, use `tilewise run square.cu`. To call a kernel from PyTorch, build an **extension**. This needs
-# `ninja`, and with a GPU the first build takes about a minute. The launch's fourth argument is PyTorch's current
-# stream, which keeps our kernel in order with PyTorch's own.
+# `ninja`, and with a GPU the first build takes about a minute. The launch has two more arguments here. The 0
+# asks for no shared memory. PyTorch's current stream keeps our kernel in order with PyTorch's own.
 #
 # ```python
 # from torch.utils.cpp_extension import load_inline
@@ -253,9 +256,9 @@ fits = [threads.occupancy(gpu, size) for gpu in ("H100", "L4", "T4") for size in
 viz.occupancy(fits)
 
 # %% [markdown]
-# Each colour is one block. Change the size and the card, and watch the empty slots. Sizes of 128, 256 and 512 fill
-# all three cards with whole warps, which is why they are the usual advice. But an SM has only 65,536 registers,
-# and those can run out first.
+# Each cell is a slot for one warp, and each outline is one block. Change the size and the card, and watch the
+# empty slots. Sizes of 128, 256 and 512 fill all three cards with whole warps, which is why they are the usual
+# advice. But an SM has only 65,536 registers, and those can run out first.
 
 # %%
 for registers in (32, 64, 128):
@@ -269,8 +272,8 @@ for registers in (32, 64, 128):
 #
 # ## A loop over the grid
 #
-# First, launch fewer threads, and let each do more. After each iteration, every thread steps forward by the size
-# of the whole grid. This is a **grid-stride loop**.
+# First, launch fewer threads and let each do more, so that less time goes to starting and finishing. After each
+# iteration, every thread steps forward by the size of the whole grid. This is a **grid-stride loop**.
 
 
 # %%
@@ -405,9 +408,9 @@ report = bench.measure("add", ladder, language="cuda")
 viz.timings(report)
 
 # %% [markdown]
-# In the H100's record, one element a thread takes 1.1× as long as PyTorch. The loop gains almost nothing, and
-# `float4` closes the gap. By Little's law, expect a larger gap on a card with more bandwidth, and a smaller one
-# with less.
+# In the H100's record, one element a thread takes 1.1× as long as `torch.add`. The loop gains almost nothing, and
+# `float4` matches both `torch.add` and `torch.compile`. By Little's law, expect the first two versions to fall
+# further behind on a card with more bandwidth.
 #
 # > **Predict.** On the H100, blocks of 64 threads give 100% occupancy, and blocks of 32 give 50%. Which is
 # > faster: one element a thread in blocks of 64, or `float4` in blocks of 32?
@@ -421,7 +424,10 @@ bench.experiment("threads a block")
 # rank kernels.
 #
 # The slow entries follow the number of blocks: from 128 threads to 64, and again to 32, the blocks double and so
-# does the time. It seems that the GPU can start only so many blocks a second. Next, we vary the loop's grid.
+# does the time. In the record, all three finish about 1,600 blocks a microsecond, and so does `float4` in blocks
+# of 32. Their work differs and that rate does not, which points to a limit on how fast the GPU starts blocks.
+#
+# Next, we vary the loop's grid.
 
 # %%
 bench.experiment("grid size")
@@ -459,8 +465,8 @@ viz.sectors(accesses, "stride").at(stride=2)
 
 # %% [markdown]
 # The grey cells are moved and not used. Shifting the warp by one element costs one more sector. Reversing it costs
-# nothing, because only the set of sectors counts. This is why a grid-stride loop does not give each thread a
-# contiguous run of elements, as a CPU's loop would.
+# nothing, because only the set of sectors counts. On a CPU, you would give each thread a contiguous run of
+# elements. Here that would make the warp's stride as long as the run, which is why our loop steps by the grid.
 
 # %%
 bench.experiment("warp stride")
@@ -468,8 +474,8 @@ bench.experiment("warp stride")
 # %% [markdown]
 # The count includes the 4 sectors of a warp's store. Up to a stride of 8, the time grows with the sectors. At 16
 # the count stays the same, but the recorded time grows 1.8×. The H100's L2 cache fetches 64 bytes at a time, unless
-# you lower `cudaLimitMaxL2FetchGranularity`, as [chapter 18](../book/18_profiling.md#one-more-puzzle) does. Treat the
-# count of sectors as a lower bound.
+# you lower `cudaLimitMaxL2FetchGranularity`, as [chapter 18](../book/18_profiling.md#one-more-puzzle) does. So a
+# warp can move more bytes than its sectors hold.
 #
 # ## Break it on purpose
 #
@@ -531,7 +537,7 @@ except tilewise.KernelFault as fault:
 #
 # Count a warp's sectors, write a gather, and make `float4` safe on any view.
 #
-# To warm up, answer chapter 1's `vector-add` in a cell that starts with `%%cuda --check vector-add`. Define
+# For an easy start, answer chapter 1's `vector-add` in a cell that starts with `%%cuda --check vector-add`. Define
 # `extern "C" void solve(const float* A, const float* B, float* C, int N)`.
 
 # %% [markdown] statement="warp-sectors"

@@ -241,7 +241,7 @@ viz.banks(reads, "read").at(read="a column, width 32")
 show_requests(transpose_padded)
 
 # %% [markdown]
-# Every request is now as cheap as possible. What is left is bytes in flight: each thread asks for only four floats
+# Every request is now as cheap as possible. We can still raise the bytes in flight: each thread asks for only four floats
 # before the barrier. With a tile of 64 × 64, it asks for sixteen.
 
 # %% kernel="kernels/transpose/cuda_4_large.cu" language="cuda"
@@ -278,9 +278,9 @@ for side in (32, 64):
         print(f"tile of {side}:", threads.occupancy(gpu, 256, shared_bytes=4 * side * (side + 1)))
 
 # %% [markdown]
-# With the larger tile, the T4 holds one block fewer on each SM.
-# A tile of 128 × 128 would not compile for any card, because an array of fixed
-# size is limited to 48 KiB. We will see the way around that below. Before timing, we try awkward shapes.
+# With the larger tile, the T4 holds one block fewer on each SM. A tile of 128 × 128 would not compile for any
+# card, because a shared array of fixed size is limited to 48 KiB. We will see below how to get more. Before
+# timing, we try awkward shapes.
 
 # %%
 bench.check("transpose", partial(transpose, transpose_large), language="cuda")
@@ -315,11 +315,12 @@ viz.timings(report)
 
 # %% [markdown]
 # Compare the second bar with the third. They differ by one unused column, which in the H100's record makes the
-# kernel 1.7× as fast.
+# kernel 1.7× as fast. The larger tile gains another 3% there, and matches `torch.compile`, the faster of
+# PyTorch's two transposes.
 #
-# Can shared memory really cost so much? Version 2 makes about two million requests of 32 passes each, or 500,000
-# passes on each of 132 SMs. At one pass a clock cycle, and under 2 GHz, they take more than 250 µs. That is longer
-# than a whole copy, which is our roof.
+# Can shared memory really cost so much? For 8,192 × 8,192 elements, version 2 makes about two million requests of
+# 32 passes each. That is 500,000 passes on each of the H100's 132 SMs. At one pass a clock cycle, and a clock below
+# 2 GHz, they take more than 250 µs. That is longer than a whole copy, which is our roof.
 
 # %%
 for version in ladder:
@@ -467,8 +468,9 @@ print(held)
 viz.shuffle_sum(values)
 
 # %% [markdown]
-# Follow the arrows into thread 0, which ends with the sum. A thread with nobody that far above it gets its own
-# value back, so the grey cells hold wrong sums. That does no harm, because thread 0's result never uses them.
+# Follow the arrows into thread 0, which ends with the sum. If there is no thread `delta` places higher, a thread gets
+# its own value back, so the grey cells hold wrong sums. That does no harm, because thread 0's result never
+# uses them.
 #
 # A real warp takes five steps. Then the eight warps put one value each in shared memory, and the first warp
 # sums those in the same way.
@@ -540,8 +542,11 @@ sum_report = bench.measure("sum", sums, language="cuda")
 viz.timings(sum_report)
 
 # %% [markdown]
-# The first two bars are almost the same. The tree was already memory-bound, so the shuffles had nothing to gain.
-# Expect them to matter where a block loads little and reduces often, as in a softmax over short rows.
+# Version 2 replaced seven barriers with 45 shuffles: five in each of eight warps, and five more in the first. Yet
+# the first two bars are almost the same. In the H100's record, both are within 2% of `torch.compile`. The tree was
+# already memory-bound, so the shuffles had nothing to gain.
+#
+# Expect shuffles to matter where a block loads little and reduces often, as in a softmax over short rows.
 #
 # ## Break it on purpose
 #
@@ -614,7 +619,7 @@ for broken in (no_barrier, barrier_in_guard):
 viz.banks({c: [32 * r + (c ^ r) for r in range(32)] for c in (0, 5)}, "column")
 
 # %% [markdown]
-# A column now lies in all 32 banks, and no space is wasted. Did doing it all by hand gain us anything?
+# A column now lies in all 32 banks, and no space is wasted. Did we gain anything by writing all this by hand?
 
 # %%
 for op, size in (("transpose", 8192), ("sum", 2**26)):
@@ -625,8 +630,8 @@ for op, size in (("transpose", 8192), ("sum", 2**26)):
         print(f"{op:10}{language:7}{best.time_ms * 1e3:5.0f} µs, {best.provenance}")
 
 # %% [markdown]
-# No. The sums are equal, and Triton's transpose, which has vectorized loads, is 3% *faster* than ours. Both
-# languages end at the same roof.
+# No. The two sums take the same time, and Triton's transpose, which has vectorized loads, is 3% *faster* than our
+# CUDA version. Both languages end at the same roof.
 #
 # But you now know the reason for Triton's rules. A program can reduce its own block cheaply, and cannot wait for
 # another, because `__shared__` and `__syncthreads()` belong to one thread block. Since Hopper, CUDA can also launch
