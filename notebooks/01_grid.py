@@ -184,7 +184,7 @@ print(grid, out.tolist())
 
 # %% [markdown]
 # The square brackets take the grid, as a tuple with one size for each axis. The round brackets take the
-# arguments, which every program receives alike.
+# arguments, which are the same for every program.
 #
 # To avoid repeating that, a kernel comes with a **launcher**: an ordinary function
 # that makes the output, sizes the grid and launches. It is also the last place that can see shapes, so
@@ -228,7 +228,7 @@ viz.grid(trace)
 # %% [markdown]
 # Each row is one program, and the bottom row is the tensor. Point at element 6 to check your
 # prediction. Then look at all the rows: every element lies under exactly one program, with
-# no gap and no overlap. The two hatched lanes of program 2 are the ones that the mask switched off.
+# no gap and no overlap. The two hatched (striped) lanes of program 2 are the ones that the mask switched off.
 #
 # Now follow one program through the kernel, a line at a time.
 
@@ -289,8 +289,8 @@ tilewise.explore(viz.grid, run, n=range(1, 25), block_size=[2, 4, 8])
 # %% [markdown]
 # ## Is it right, and is it fast?
 #
-# Kernels go wrong at the edges, so test there: one element, one short of a block, exactly a block, one
-# over, and many blocks. PyTorch supplies the right answers.
+# Kernels go wrong at the edges, so test there: one element, one fewer than a block, exactly a block, one
+# more, and many blocks. PyTorch supplies the right answers.
 
 # %%
 for size in [1, 1023, 1024, 1025, 100_003]:
@@ -315,9 +315,10 @@ for size in [1, 1023, 1024, 1025, 100_003]:
 viz.timings(bench.measure("add", add, sizes=[25_000_000]))
 
 # %% [markdown]
-# Compare the two bars for one GPU. If you have a GPU, the cell has just timed your
-# kernel on it. If not, it shows a recorded measurement and names the GPU. The emulator's own speed says
-# nothing about a GPU's, so it is never shown as a kernel's time.
+# Compare the bars within one GPU: they are almost equal. The H100 and H200 are NVIDIA GPUs, and `torch.compile`
+# is PyTorch's compiler, which [chapter 4](../book/04_fusion.md) introduces. If you have a GPU, the cell has just
+# timed your kernel on it. If not, it shows the book's records: timings saved from those GPUs. The emulator's
+# own speed says nothing about a GPU's, so it is never shown as a kernel's time.
 #
 # ## Break it
 #

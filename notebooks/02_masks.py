@@ -18,8 +18,8 @@
 # have 1,024 lanes for 1,000 numbers. What do the other 24 do?
 #
 # By default, they do what every lane does: they load, add and store, but **out of bounds**, in memory that
-# is outside your tensors. The GPU will very likely let them, and your tests will very likely pass. This chapter is about the one
-# argument that stops them, and about the two mistakes that nearly everyone makes with it.
+# is outside your tensors. The GPU will very likely let them, and your tests will very likely pass. This chapter is about
+# `mask`, the argument that stops them, and about the two mistakes that nearly everyone makes with it.
 #
 # **You will learn to**
 #
@@ -283,7 +283,7 @@ for warning in caught:
 # ## Test the awkward cases
 #
 # Use sizes on each side of a block's edge, since a multiple of the
-# block size has no tail and never tries the mask. And use negative values, which expose a wrong padding of zero.
+# block size has no tail and never masks a lane. And use negative values, which expose a wrong padding of zero.
 
 # %%
 for n in [1, 255, 256, 257, 1000, 1024]:
@@ -317,11 +317,12 @@ print("All correct.")
 viz.timings(bench.measure("add", add, sizes=[2**24, 2**24 + 1]))
 
 # %% [markdown]
-# Switch between the two lengths. In the book's records, the longer one takes a few percent more time. One
-# extra program is far too little to explain that: the cause is the compiler. When `n` is a multiple of 16,
+# Switch between the two lengths. In the book's records, our kernel takes 2% more time for the longer one on the
+# H100, and 7% more on the H200. PyTorch's time hardly changes. One extra program is far too little to explain
+# that: the cause is the compiler. When `n` is a multiple of 16,
 # Triton compiles a version that relies on it. The mask cannot then change within a group of four neighbours,
 # so one instruction, a *vectorized load*, can fetch all four. For other lengths, every program moves them one
-# at a time. So the masked lanes are nearly free, but an odd length may not be.
+# at a time. So the masked lanes are nearly free, but an odd length, or any other that is not a multiple of 16, may not be.
 # [Chapter 11](../book/11_debugging.md#how-wide-is-a-load) finds those instructions, and restores them for any length.
 #
 # ## Break it: leave the mask out
@@ -390,7 +391,7 @@ viz.mask_tail(fault)
 # - Masked lanes still compute, and hold undefined values unless you give `other`. Before a reduction,
 #   pad with the value that changes nothing.
 # - A GPU seldom reports a missing mask. Right answers do not prove that a kernel stayed in bounds.
-# - Test with 1, one under a block and one over, and with all-negative values.
+# - Test with lengths of 1, `BLOCK_SIZE - 1` and `BLOCK_SIZE + 1`, and with all-negative values.
 #
 # ## Exercises
 #

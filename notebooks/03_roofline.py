@@ -15,8 +15,8 @@
 # # Bytes, FLOPs and the roofline
 #
 # Suppose that you time your `add` on 25 million elements, and a number comes back. Is it a good number?
-# Could a week of tuning make it 10× smaller? The timing alone cannot tell you. But two counts that you can
-# make with a pencil say how long the kernel *should* take, before you run it.
+# Could a week of tuning make it 10× smaller? The timing alone cannot tell you. But two
+# simple counts say how long the kernel *should* take, before you run it.
 #
 # **You will learn to**
 #
@@ -25,7 +25,7 @@
 # - time a kernel correctly, with `triton.testing.do_bench`.
 #
 # **Time:** about 50 minutes. With a GPU, the timings below are your own. Without one, they are the book's
-# records, and each says where it was measured.
+# records.
 
 # %%
 import warnings
@@ -44,7 +44,7 @@ import triton.language as tl
 # ## Count the work
 #
 # A GPU keeps its tensors in **global memory**. Papers often call it **HBM** (high-bandwidth memory), after
-# the kind of DRAM chip that holds it on an A100 or H100. Arithmetic happens elsewhere, in the SMs. Every
+# the kind of **DRAM**, or memory chip, in an A100 or H100. Arithmetic happens elsewhere, in the SMs. Every
 # `tl.load` carries numbers to an SM, and every `tl.store` carries them back. So a kernel has two jobs, and
 # we count each.
 #
@@ -62,7 +62,7 @@ import triton.language as tl
 #
 # </details>
 #
-# Here is the same count as a plain loop.
+# The same count, as a plain loop:
 
 # %%
 x = torch.arange(10.0, device=device)
@@ -129,7 +129,7 @@ viz.counts(traces)
 # %% [markdown]
 # The bytes are exactly $12n$ every time. The FLOPs are $n$ rounded up to whole blocks, because a mask
 # stops a lane's loads and stores but not its arithmetic. In a large launch that waste is negligible. The
-# ratio of the two counts is the kernel's **arithmetic intensity**:
+# ratio of FLOPs to bytes is the kernel's **arithmetic intensity**:
 #
 # $$
 # I = \frac{\text{FLOPs}}{\text{bytes moved}} = \frac{n}{12n} = \frac{1}{12}.
@@ -205,20 +205,18 @@ viz.roofline(ceilings, kernels={"add": traces["n = 100,003"]})
 # The solid roof is measured, and the dashed one is the data sheet's. Both axes are logarithmic, so equal
 # steps are equal factors. Find the corner, called the **ridge point**.
 # It lies at the compute rate divided by the bandwidth. Kernels to its left are memory-bound, and kernels
-# to its right are compute-bound. Now find `add`, far down the slope. Its point is only a prediction.
+# to its right are compute-bound. Now find the predicted point of `add`, far down the slope.
 #
 # Choose another GPU. The roof moves, but the point only slides up or down: **intensity belongs to the
-# kernel, and the roof belongs to the GPU**. Switch the arithmetic to fp16, and read the much higher rate of the
-# flat top. It comes from the **tensor cores**, units that multiply small matrices. The bandwidth is the same,
-# so they do not help `add`. [Chapter 8](../book/08_matmul.md) uses them, on GPUs newer than the T4.
+# kernel, and the roof belongs to the GPU**. Switch the arithmetic to fp16. The much higher
+# flat top comes from the **tensor cores**, units that multiply small matrices. They add no bandwidth, so
+# cannot help `add`. [Chapter 8](../book/08_matmul.md) uses them, on GPUs newer than the T4.
 #
-# Point at `add` to see two times: a bound from the data sheet, and a prediction from the measured roof. Both
-# count each byte once, because a cache may serve repeated loads. A kernel that repeats loads gets a second
-# mark, a cross, which shows where it would be with no cache.
+# Point at `add` to see two times: a bound from the data sheet, and a prediction from the measured roof.
 #
 # ## How to time a GPU
 #
-# The obvious stopwatch, Python's clock read before and after a call, can be wrong in three ways.
+# Reading Python's clock before and after a call can mislead in three ways.
 #
 # ### The launch returns before the work is done
 #
@@ -272,8 +270,11 @@ bench.experiment("cache", add)
 
 # %% [markdown]
 # In the first row the tensors fit, and the same kernel looks faster when the cache is left alone. In the
-# second they are too large, and flushing makes little difference. Neither column is false, but our
+# second they are too large, and flushing makes little difference. Both columns are valid, but our
 # prediction was about global memory, so we flush.
+#
+# A cache may also serve repeated loads within one call, so our rooflines count each byte once. A kernel that
+# repeats loads also gets a cross: its place with no cache.
 #
 # ## Measure it
 #
@@ -325,7 +326,7 @@ print(f"torch.add  {timing.peer_time_ms * 1e3:8,.1f} µs")
 
 # %% [markdown]
 # One division predicted the time closely, and our six lines are as fast as PyTorch: both kernels move the
-# same bytes through the same memory. That answers the opening question. A week of tuning would gain almost nothing.
+# same bytes through the same memory. A week of tuning would gain almost nothing.
 
 # %%
 viz.roofline(report)
@@ -336,8 +337,8 @@ viz.roofline(report)
 #
 # ### Where the prediction fails
 #
-# Our formula says that 1,000 elements should take nanoseconds. Here are sizes up to 100,000,000, or as many
-# as fit in your GPU.
+# Our formula predicts nanoseconds for 1,000 elements. Here are sizes up to 100,000,000, if they fit
+# in memory.
 
 # %%
 sweep = bench.measure("add", add, sweep=True)
@@ -346,7 +347,7 @@ viz.size_sweep(sweep)
 # %% [markdown]
 # On the right, the times follow the predicted line: twice the elements, twice the time. On the left they
 # leave it and go flat. Even a tiny kernel has to be started, wait for its first load, and be seen to
-# finish. Where that fixed cost is most of the time, a kernel is **launch-bound**. Switch the figure to
+# finish. Where that fixed cost dominates, a kernel is **launch-bound**. Switch the figure to
 # bandwidth to see how little of the memory's speed such a launch uses.
 
 # %%
@@ -366,7 +367,7 @@ print(f"at n = {n:,}, measured - predicted = {measured_us - predicted_us:+.1f} �
 #
 # ## Break it on purpose
 #
-# The roofline is a limit, not a promise. Here is the same add, moving the same bytes, with different block sizes.
+# A kernel can be far below its roof. Here is the same add, moving the same bytes, with different block sizes.
 
 # %%
 bench.experiment("block size", add)
@@ -374,10 +375,10 @@ bench.experiment("block size", add)
 # %% [markdown]
 # The smallest blocks are much slower. A GPU starts programs at a limited rate, and holds a limited number
 # at once. With a few elements each, they never ask for enough bytes to keep the memory busy. Once the blocks
-# are large enough to reach the roof, their size hardly matters. [Chapter 12](../book/12_threads.md) works out
+# reach the roof, their size hardly matters. [Chapter 12](../book/12_threads.md) works out
 # how many bytes are enough.
 #
-# A time far *below* the prediction is a worse sign. Imagine that you tried a smaller block in a hurry:
+# A time far *below* the prediction is a worse sign. Suppose you try a smaller block:
 
 
 # %%
@@ -407,7 +408,7 @@ except bench.WrongResult as error:
 
 # %% [markdown]
 # `bench.measure` checks the result before it times. `do_bench` does not. When a kernel is far above its
-# roof, suspect the stopwatch, the cache or the kernel.
+# roof, suspect the timer, the cache or the kernel.
 #
 # ## What to remember
 #

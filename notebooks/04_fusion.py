@@ -177,7 +177,7 @@ def gelu_kernel(x_ptr, out_ptr, n, BLOCK_SIZE: tl.constexpr):
 # %% [markdown]
 # The offsets, the mask, the load and the store are those of `add`. Only the middle is new, and the long
 # constant in it is $\sqrt{2/\pi}$. The `.to(tl.float32)` lets the kernel take 16-bit floats too, both fp16
-# and **bf16**, which trades digits for the range of fp32. It widens them in registers, and `tl.store` rounds the result to the output's dtype. The masked lanes have
+# and **bf16**, which has fewer digits but the range of fp32. The kernel widens them in registers, and `tl.store` rounds the result to the output's dtype. The masked lanes have
 # no `other`, which is safe here, because whatever they compute is never stored.
 
 
@@ -245,7 +245,7 @@ print(f"fused: {big_trace.counts.bytes_moved:10,} bytes")
 # little for answers near zero (`atol`). Note the `approximate="tanh"`. Without it `F.gelu` computes a
 # slightly different function, and a correct kernel fails.
 #
-# `bench.check` tries the other awkward inputs: one element, none, a block less one and a block plus one,
+# `bench.check` tries the other awkward inputs: one element, none, one fewer than a block and one more,
 # negative, tiny and large values, non-contiguous tensors, and 16-bit floats.
 
 # %%
@@ -297,10 +297,10 @@ print(f"{eager_ms / timing.time_ms:.1f} times as fast, {timing.provenance}")
 # A count made on ten elements comes close to both times. The eager version is not slow because its kernels are
 # bad: it too runs at about the speed of the memory. It just gives the memory 11× the bytes to move.
 #
-# The gain is unlikely to be exactly 11. The fixed cost of a launch, from chapter 3, is missing from both
-# predictions, and it matters most to the shortest time. Also, each eager kernel reads what the one before
-# has just written, and may find some of it still in the L2 cache. Our count takes every read to come from
-# global memory. With a large cache, that overstates the eager time.
+# The gain is not exactly 11. The fixed cost of a launch, from chapter 3, is missing from both
+# predictions, and it matters most to the shortest time. Also, our count assumes that every read comes from
+# global memory. But each eager kernel reads what the one before has just written, and may find some of it
+# still in the L2 cache.
 #
 # And is it faster than `add`? The book's records have both kernels at this size.
 
@@ -316,7 +316,7 @@ for op in ("add", "gelu"):
 viz.roofline(report, kernels={"add": 1 / 12})
 
 # %% [markdown]
-# Our measured `gelu` is near the slope, to the right of where `add` belongs and well above it.
+# The eager formula's intensity is $9/88$, close to that of `add`. Our `gelu` is further right on the slope, at $9/8$.
 # Tuning moves a point up towards the roof. **Fusion moves it to the right**, where the roof is higher.
 # We counted tanh as one FLOP, though it takes several instructions. Count it as ten, and the point would
 # still be left of the ridge.
@@ -329,8 +329,9 @@ viz.roofline(report, kernels={"add": 1 / 12})
 viz.timings(bench.measure("gelu", gelu, sizes=[4096], beside="1_fused"))
 
 # %% [markdown]
-# The fused kernel still beats the formula, for another reason: it is one launch, not nine. These bars show only the
-# GPU's time. The host also has eight fewer launches to prepare.
+# The fused kernel still beats the formula, for another reason: it is one launch, not nine. These bars show only
+# the GPU's time. The line beneath them includes the host's launch overhead, and there `F.gelu` wins: it is
+# launched from C++, and our kernel from Python.
 #
 # ## Break it on purpose
 #

@@ -16,7 +16,7 @@
 #
 # To **transpose** a matrix is to turn its rows into columns. That takes no arithmetic. Each element is loaded
 # once and stored once, just as in a copy, so by [chapter 3](../book/03_roofline.md)'s count the two should take
-# the same time. Yet on the book's H100, PyTorch's transpose takes 3× as long as its copy. What does the count
+# the same time. Yet on the book's H100, eager PyTorch's transpose takes 3× as long as its copy. What does the count
 # of bytes miss? And can we get the lost time back?
 #
 # **You will learn to**
@@ -202,14 +202,14 @@ bench.experiment("strided copy")
 
 # %% [markdown]
 # Every entry moves the same number of elements, so chapter 3 would predict one time for all. Instead the time
-# grows with the stride. It less than doubles at first, because the side with no gaps costs the same in every
-# row.
+# grows with the stride. With gaps in the loads it less than doubles at first, because the stores cost the same
+# in every row.
 #
 # The H100's record shows two costs that our count misses. At strides of 2 to 8, gaps cost 1.6× as much in the
 # stores as in the loads: a store that fills part of a sector must be merged with the rest of it. And the loads'
 # time doubles again from 8 to 16. By default, this card's L2 cache fetches 64 bytes at a time, which is two
-# sectors, as [chapter 18](../book/18_profiling.md#one-more-puzzle) measures. So a count of sectors is a lower
-# bound on the cost.
+# sectors, as [chapter 18](../book/18_profiling.md#one-more-puzzle) measures. So a count of sectors is only an
+# estimate of the cost.
 #
 # ## Version 2: a piece of a column
 #
@@ -264,7 +264,7 @@ viz.coalescing({"by rows": row_trace, "by columns": column_trace})
 
 # %% [markdown]
 # Each box is a sector, and its coloured part is what the program wanted. We have only moved the waste from
-# the store to the load. PyTorch's general copy does the same: it walks along the result, and fetches
+# the store to the load. Eager PyTorch does the same: it writes the result in order, and fetches
 # each element from wherever the strides say.
 #
 # No block with one axis can avoid this. Neighbours in `x` are a row apart in the result, and neighbours in the
@@ -340,7 +340,7 @@ viz.tiles(trace)
 
 # %% [markdown]
 # The thick frame is the matrix, and the hatched lanes are outside it. Switch to `out_ptr` and follow one
-# colour: each tile has crossed the diagonal, with its tails. Now look at a single program, and at
+# colour: each tile is mirrored in the diagonal, with its tails. Now look at a single program, and at
 # the strip of memory beneath it.
 
 # %%
@@ -390,8 +390,8 @@ report = bench.measure("transpose", ladder, sweep=True)
 viz.timings(report)
 
 # %% [markdown]
-# The tile's bar is almost the same as the copy's, so we have won the lost time back. PyTorch's bar is about as
-# long as version 2's, which walks the matrix in the same way. That is eager PyTorch. `torch.compile`
+# The tile's bar is almost the same as the copy's, so we have won the lost time back. Eager PyTorch's,
+# `x.T.contiguous()`, is about as long as version 2's, which visits the elements in the same order. `torch.compile`
 # generates a tiled transpose that is almost as fast as ours, so try it before you write your own.
 
 # %%
@@ -433,15 +433,17 @@ bench.experiment("transpose tiles", by_tiles)
 viz.size_sweep(report)
 
 # %% [markdown]
-# At the left, every version is launch-bound, and there is little to win. As the matrix grows, the tile's line
-# follows the copy's, and version 2's follows eager PyTorch's. Last, remove one row and one column from the largest
-# matrix.
+# This figure shows speed, so higher is better. At the left, every version is launch-bound. As the matrix grows,
+# the tile's line follows the copy's, and version 2's follows eager PyTorch's. In the H100's record,
+# `torch.compile` beats the tile at the two smallest sizes, and is slightly slower at the others.
+# Last, remove one row and one column from the largest matrix.
 
 # %%
 viz.timings(bench.measure("transpose", {"3_tile": by_tiles}, sizes=[8191]))
 
 # %% [markdown]
-# The tile now falls behind the copy, by 1.3× in the H100's record. Two things have changed. With rows of 8,191
+# In the H100's record the tile now takes 1.3× as long as the copy, and `torch.compile` takes 1.5×. Two things
+# have changed. With rows of 8,191
 # elements, most runs are **misaligned**: they begin in the middle of a sector, which they share with the next
 # tile. And the compiler moves one element per instruction, as it did for odd lengths in
 # [chapter 2](../book/02_masks.md#what-does-a-tail-cost). Neither affects the copy, which sees one long vector.
