@@ -8,7 +8,7 @@ const CONTENTS = ".bd-links a, .toc-entry a, article td > a, article td > p > a"
 
 function mark(address, text, label, complete) {
   for (const link of document.querySelectorAll(CONTENTS)) {
-    if (link.href.replace(/#$/, "") !== address) continue;
+    if (link.origin + link.pathname + link.hash !== address) continue;
     const badge = make("span", { className: "solved-mark", role: "img", ariaLabel: label, title: label }, text);
     badge.toggleAttribute("data-complete", complete);
     link.append(badge);
