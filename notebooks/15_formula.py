@@ -15,9 +15,9 @@
 # # From formula to tile instructions
 #
 # In [chapter 4](../book/04_fusion.md) you typed GELU into a kernel almost as it is printed, and a compiler did
-# the rest. Now suppose that the processor has no threads and no lanes. It has a short list of instructions, each
-# of which does one thing to a whole block of numbers, and tanh is not among them. How does a formula become a
-# program for it? And is that job so mechanical that a program could do it for you?
+# the rest. Now suppose that the processor has no threads and no lanes. Each of its instructions does one thing to a
+# whole block of numbers, and tanh is not among them. How does a formula become a program for it? Could a program do
+# that job for you?
 #
 # **You will learn to**
 #
@@ -77,9 +77,8 @@ for start in range(0, len(memory), 8):
 memory
 
 # %% [markdown]
-# A pass for each operation looks like eager PyTorch in chapter 4, but this is fused. The passes are over one tile in
-# UB, and global memory is read once and written once. The real kernel has the same shape. We pass the arithmetic in
-# as a function, since only that will change in this chapter.
+# Eager PyTorch also makes a pass for each operation, but this is fused: global memory is read once and written once.
+# The real kernel has the same shape. We pass the arithmetic in as a function, since only that will change.
 
 
 # %%
@@ -124,9 +123,8 @@ result, run = apply(twice_plus_one, ten)
 viz.buffers(run).at(step=3)
 
 # %% [markdown]
-# Step through the instructions. The load and the store are the only ones that cross between GM and UB. Then go on
-# to the second iteration, from step 5, and see how much of each tile is in use. (Under each tile's name is
-# its address, in bytes.)
+# Step through the instructions. Only the load and the store cross between GM and UB. From step 5, see how little of
+# each tile is in use. Under each tile's name is its address, in bytes.
 #
 # ## Valid regions are this machine's masks
 #
@@ -191,7 +189,7 @@ except tilewise.KernelFault as fault:
 # | $1 + \ldots$ | tile + scalar | `TADDS` |
 # | $\tanh$ | a tile | there is none |
 #
-# Writing an operation in terms of simpler ones that the machine does have is called **lowering** it. There is an
+# Building a missing operation from simpler ones is called **lowering** it. There is an
 # exponential, `TEXP`, and a division, `TDIV`, so the textbook suggests $\tanh a = (e^{2a} - 1)/(e^{2a} + 1)$.
 #
 # ### Step 2: list the instructions
@@ -230,7 +228,7 @@ def gelu_textbook(y, x, t):
 # <details>
 # <summary>Answer</summary>
 #
-# Only for 11. There $2a$ is about 113, and a float ends at about $e^{88.7}$, so `TEXP` gives infinity. Adding or
+# Only for 11. There $2a$ is about 113, and the largest float is about $e^{88.7}$, so `TEXP` gives infinity. Adding or
 # subtracting 1 leaves it so. The NaN comes from `TDIV`, which divides infinity by infinity.
 #
 # </details>
@@ -284,8 +282,8 @@ def gelu_short(y, x, t):
 # <details>
 # <summary>Answer</summary>
 #
-# Yes. Even its eight instructions add up to 15 cycles for those 256 bytes, more than 3× the load. Each instruction is a whole
-# pass over a tile, so on one core this kernel is compute-bound, and every instruction saved is time saved.
+# Yes. Even its eight instructions take 15 cycles for those 256 bytes, more than 3× the load. So on one core this
+# kernel is compute-bound, and every instruction saved is time saved.
 #
 # </details>
 
@@ -302,15 +300,14 @@ for version in (gelu_textbook, gelu_safe, gelu_short):
     print(f"{version.__name__:15} {wrong.sum():6,} {run.cycles:22,} {busy['V']:7,} {busy['MTE2']:6,}")
 
 # %% [markdown]
-# The last two columns say how long the vector unit and the loads were busy. The first rewrite is correct but a
-# little slower, and the second is also faster. All three move the same bytes, and in all three the vector unit works far
-# longer than the loads do. In the terms of [chapter 3](../book/03_roofline.md), we are to the
-# right of this core's ridge point. (The model gives each core its own path to memory. On a chip they share one.)
+# The last two columns say how long the vector unit and the loads were busy. `gelu_safe` is correct but a little
+# slower, and `gelu_short` is correct and faster. In all three, the vector unit works far longer than the loads: we are to the
+# right of this core's [ridge point](../book/03_roofline.md). (The model gives each core its own path to memory. On a chip they share one.)
 #
 # ### Step 3: explain each instruction
 #
-# Before you trust a list, read it in the order in which the data flows, and fill in a card for each line. Here is
-# the card for the division.
+# Read the list in the order in which the data flows, and write a short description, a *card*, for each line. Here is
+# the division's.
 #
 # | `TDIV(y, x, t)` | |
 # |---|---|
@@ -320,16 +317,15 @@ for version in (gelu_textbook, gelu_safe, gelu_short):
 # | Example | for $x = 2$: 2 / 1.023 → 1.955 |
 # | Synchronisation | waits until `TADDS` has written `t`; then tells the store that `y` is ready |
 #
-# The last row is new. Pipes do not wait for one another unless they are told to. One pipe signals another with a
-# **flag**, and a **barrier** makes a pipe finish what it has begun. Auto mode has been putting those in for us.
-# [Chapter 16](../book/16_pipes.md) is about doing it yourself. For now, the card need only say who must wait for whom.
+# Pipes wait for one another only when told to. One pipe signals another with a **flag**, and a **barrier** makes a
+# pipe finish what it has begun. Auto mode inserts both; in [chapter 16](../book/16_pipes.md) you will.
 #
 # ### Step 4: write the C++
 #
 # The source for a real chip has three parts. A **device function** is the kernel: it declares the tiles and the
 # windows, and then makes our calls under the same names. A **launcher** on the host starts it on some number of
 # cores. Both are templates over the dtype and the tile's capacity, so a list of **instantiations** names the
-# versions to compile. No new decision is made in this step, which is a good sign that a program should do it.
+# versions to compile. This step makes no new decision, so a program can do it.
 #
 # ## The generator
 #
@@ -340,10 +336,9 @@ op = generate("GELU(x) = x Φ(x) ≈ 0.5x(1 + tanh(√(2/π) × (x + 0.044715x³
 op.lookup
 
 # %% [markdown]
-# The line has two formulas: the exact GELU, with the normal distribution function Φ, and the approximation. The
-# generator uses the last, and says so. Below that is our table from step 1, with the safe tanh. (A tanh on its own also gets a series near 0, for a reason that
-# comes up at the end of the chapter.) The generator has no rule for GELU's short form. It
-# has only small rules: cancel the ones in $1 + \tanh$, merge two scalars that are added or multiplied in a row, drop
+# The line has two formulas: the exact GELU, with the normal distribution function Φ, and the approximation, which
+# the generator uses. Below that is our table from step 1. (The last question of this chapter explains the "series near 0".)
+# The generator has no rule for GELU, only small rules: cancel the ones in $1 + \tanh$, merge consecutive scalars, drop
 # a $+0$ or a $\times 1$, and turn a product with $1/(1 + e^z)$ into a division.
 #
 # > **Predict.** With those rules, how many instructions will it list, with the load and the store? We used three
@@ -362,9 +357,8 @@ op.instructions
 
 # %% [markdown]
 # Tiles are scarce. Some instructions use the top 8 KiB of UB for themselves, and the rest holds only eleven tiles of
-# 64 × 64 floats. With a tile for every value, a formula only a little longer than ours would not fit. So the generator reuses
-# a tile as soon as its value has been read for the last time, as a compiler does in **register allocation**. `op.run` runs the list on the tile machine, and we can
-# draw what each tile held.
+# 64 × 64 floats. So the generator reuses a tile as soon as its value has been read for the last time, as a compiler
+# does in **register allocation**. `op.run` runs the list, and we draw what each tile held.
 
 # %%
 # Emulator cell: the same on every machine.
@@ -374,18 +368,16 @@ viz.lifetimes(run)
 # %% [markdown]
 # Time runs downwards, and each bar is one value, from its write to its last read. The input is needed until the
 # division, so it keeps its tile throughout. Every other value is used once, by the very next instruction, so they
-# all take turns in `t0`. What decides the number of tiles is how many bars lie side by side, and not how long the
-# formula is.
+# all take turns in `t0`. The number of tiles depends on how many bars lie side by side, not on the formula's length.
 #
-# In step 3 the generator fills in the cards, and follows three sample numbers through the list for their examples.
-# Here are two of the ten. MTE3, which you have not met, is the pipe that stores.
+# The generator also writes step 3's cards, with three sample numbers. Here are two. MTE3 is the pipe that stores.
 
 # %%
 print(op.cards[0], op.cards[8], sep="\n\n")
 
 # %% [markdown]
 # Compare the second with the card that we wrote. It has one signal more: once the division has read `x_tile`, the
-# next iteration's load may overwrite it. That is the kind that is easy to forget by hand.
+# next iteration's load may overwrite it. That signal is easy to forget.
 #
 # Step 4 prints the same list as C++.
 
@@ -393,7 +385,7 @@ print(op.cards[0], op.cards[8], sep="\n\n")
 op.cpp()
 
 # %% [markdown]
-# You need not read it all. The numbered comments mark its three parts. In the first, find our ten instructions at the
+# Numbered comments mark the three parts. In the first, find our ten instructions at the
 # bottom of the loop, and above them `validRows` and `validCols`, which do the job of our `min`. The names such as
 # `xReady` are **Events**, the library's wrapper for a flag: assigning to one signals it, and passing it as a last
 # argument waits for it. `op.cpp("flags")` spells the flags out instead. This C++ has been
@@ -412,15 +404,14 @@ op.check()
 
 # %% [markdown]
 # The generator lowers `tanh` safely, and rewrites some well-known traps such as `log(softmax(x))`. Otherwise it follows
-# your formula exactly. Let us break it on purpose, with the textbook's fraction.
+# your formula exactly. Let us break it on purpose.
 
 # %%
 generate("(exp(2x) - 1) / (exp(2x) + 1)").check()
 
 # %% [markdown]
-# Every ordinary case in `float` passes. The large values fail, and the report names the part that overflowed. `half`
-# overflows much sooner: it ends at 65,504, which is only $e^{11.1}$. So many formulas overflow there that the
-# check only makes a note of it.
+# In `float`, the cases with inputs above 44 overflow, and the report names the part that did. The largest `half` is
+# 65,504, only $e^{11.1}$. Many formulas overflow there, so the check prints a note, not a failure.
 #
 # ## Beyond one element at a time
 #
@@ -432,8 +423,7 @@ generate("(exp(2x) - 1) / (exp(2x) + 1)").check()
 # <details>
 # <summary>Answer</summary>
 #
-# One. Before the generator adds an instruction, it looks for the same instruction on the same values, and uses that
-# result again. This is **common subexpression elimination**.
+# One. The generator never repeats an instruction on the same values. This is **common subexpression elimination**.
 #
 # </details>
 
@@ -442,7 +432,7 @@ softmax = generate("exp(x - max(x)) / sum(exp(x - max(x)))")
 softmax.instructions
 
 # %% [markdown]
-# `TROWMAX` and `TROWSUM` leave a column in `c0`, and need a tile for scratch work, which is their last operand. The
+# `TROWMAX` and `TROWSUM` leave a column in `c0`. Their last operand is a *scratch* tile, for temporary values. The
 # two `TROWEXPAND` instructions apply each row's number to the whole row.
 
 # %%
@@ -453,9 +443,8 @@ print(values)
 viz.lifetimes(run)
 
 # %% [markdown]
-# The bar in `t0` that `TEXP` starts has two readers: that is the shared exponential. The two short bars that nothing reads
-# are scratch. The exponential is still needed during the sum, whose scratch must therefore go to another tile. It could
-# have had `x_tile`, but the generator leaves an input's tile alone, so that the next load can start early.
+# The bar that `TEXP` starts has two readers: that is the shared exponential. The two bars that nothing reads are
+# scratch. The sum's scratch goes to `t1`, because `t0` is still needed, and `x_tile` is left free for the next load.
 #
 # Look at the second row of the printed result, too. Only 3 of the tile's 1,024 columns are valid. If that row's maximum
 # included a 0 from the others, every exponential would be 0, and the result NaN.
@@ -470,8 +459,7 @@ print(norm(rows, gamma)[:, [0, -1]])
 norm.instructions
 
 # %% [markdown]
-# `gamma` is loaded once, and `TCOLEXPANDMUL` multiplies every row by it. The last line explains why the result is
-# right. [The manual](../docs/learners/pto-generator.md#formulas) has the other things that a formula can use, such as
+# `gamma` is loaded once, and `TCOLEXPANDMUL` multiplies every row by it. The result is right because `TCVT` converts the inputs to `float`. [The manual](../docs/learners/pto-generator.md#formulas) has the other things that a formula can use, such as
 # `where(x > 0, x, y)`.
 #
 # `generate("relu(a @ b + bias)")` works too, but its data goes to a unit made for matrix products.
