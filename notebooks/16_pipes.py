@@ -15,9 +15,8 @@
 # # Pipes, flags and the cube unit
 #
 # In [chapter 15](../book/15_formula.md) a formula became a list of tile instructions: load, compute, store.
-# Run such a list from top to bottom, and it gives the right answer. Put the same list on an Ascend NPU,
-# without the flags that auto mode inserted for us, and it may give nonsense, or be right a thousand times
-# and then wrong once. How can three lines in the right order be a bug? And why would anyone build a processor
+# Run from top to bottom, it gives the right answer. But on an Ascend NPU, without the flags that auto mode
+# inserted, it may be right a thousand times and then wrong once. How can three lines in the right order be a bug? And why would anyone build a processor
 # that way?
 #
 # **You will learn to**
@@ -82,8 +81,8 @@ queues
 #   raised. Then it lowers the flag again.
 #
 # Each ordered pair of pipes has eight flags, with ids from 0 to 7. The C++ names them `EVENT_ID0` and so on,
-# as do the machine's reports, but we will write the numbers. Here is $y = 2x + 1$ on one tile, with a flag at
-# each hand-over. `TASSIGN` gives each tile its address in UB, in bytes.
+# as do the machine's reports, but we will write the numbers. Here is $y = 2x + 1$ on one tile, with a flag wherever
+# a tile passes to another pipe. `TASSIGN` gives each tile its address in UB, in bytes.
 
 
 # %%
@@ -111,7 +110,7 @@ def one_tile(out_ptr, x_ptr):
 # finished. `pipe_barrier(PIPE_V)` waits until the earlier ones have finished. The Ascend generations that we model, A2 and A3,
 # need this between dependent vector instructions; the later A5 does not.
 #
-# Let us run it on one core.
+# We run it on one core.
 
 # %%
 # Emulator cell: the same on every machine.
@@ -253,7 +252,7 @@ viz.pipes(one_slot)
 
 # %% [markdown]
 # Arrows are flags: those that point down are forward, and those that point up are backward. Each store now runs
-# at the same time as the next load. But follow the zigzag between the top two rows. MTE2 and V still take turns, because they
+# at the same time as the next load. But in the top two rows, MTE2 and V still take turns, because they
 # share the one `x`.
 #
 # Without the sets before the loop, the first wait would never end, and on the chip the kernel would hang. Without
@@ -269,7 +268,7 @@ viz.pipes(one_slot)
 # <summary>Answer</summary>
 #
 # The timeline does not change by a cycle, since each store ends before the next load does. But the kernel is now
-# right only because of those particular costs. Let another core compete for the memory and delay one store, and
+# right only because of those particular costs. If another core delays one store,
 # `TEXP` will overwrite `y` while it is being stored.
 #
 # </details>
@@ -301,8 +300,8 @@ viz.pipes(lucky)
 # <details>
 # <summary>Answer</summary>
 #
-# One load's worth. When all the pipes work at once, the slowest sets the pace, and here that is MTE2. A third slot
-# gains nothing, since MTE2 is never idle as it is.
+# 139, the cost of one load. When all the pipes work at once, only the slowest counts. A third slot gains nothing,
+# since MTE2 is already never idle.
 #
 # </details>
 
@@ -312,8 +311,7 @@ viz.pipes({"barriers": barriers, "flags, one slot": one_slot, "flags, two slots"
 
 # %% [markdown]
 # All three run the same instructions. In the last, the loads have no gaps, and the other work
-# overlaps them. That is why anyone would build such a processor: the pipes are left unordered so that they can
-# overlap. Six pieces are few, so the idle time at both ends still shows. Let us take more, with a
+# overlaps them. That is why the pipes are left unordered. Six pieces are few, so the idle time at both ends still shows. Let us take more, with a
 # tail, and check the values too.
 
 # %%
@@ -452,7 +450,7 @@ viz.buffers(multiply(50, 80, 56, 32, 32, 32)).at(step=10)
 # <summary>Answer</summary>
 #
 # MTE2, both times. The loads take about $3.3\,T$ cycles, and the product $T^2/64$. That is about 104 against 16 for
-# the small tile, and 418 against 256 for the large one. They would be level at a $T$ of about 210.
+# the small tile, and 418 against 256 for the large one. They would be equal at a $T$ of about 210.
 #
 # </details>
 
@@ -486,7 +484,7 @@ for tile_m, tile_n in [(16, 16), (32, 32), (64, 64), (128, 128), (128, 256)]:
 # ## What to remember
 #
 # - An Ascend core's pipes run at once. The written order of two instructions guarantees nothing.
-# - Every hand-over needs a forward flag, "ready". Every reused tile needs a backward one, "free", which is set before
+# - A tile that changes pipes needs a forward flag, "ready". Every reused tile needs a backward one, "free", which is set before
 #   the loop and awaited after it.
 # - A right answer does not prove a kernel free of hazards. Only the happens-before order does.
 # - Double buffering turns the sum of the pipes' times into their maximum. After that, only the busiest pipe matters.
@@ -909,7 +907,7 @@ tilewise.check("split-k", solve)
 # <details>
 # <summary>Answer</summary>
 #
-# The last two, and the last the most. There MTE1 and M now overlap, and MTE2 sets the pace again: it rests only at the
+# The last two, and the last the most. There MTE1 and M now overlap, and MTE2 is the limit again: it is idle only at the
 # end, for the last product and the store. A `right` of 64 × 256 in `half`
 # takes 32 KiB, so two fill L0B exactly. The flags no longer order the products, so for the two smallest tiles auto mode
 # adds `pipe_barrier(PIPE_M)`.
