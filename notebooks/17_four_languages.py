@@ -25,7 +25,7 @@
 # - port a kernel without losing its guards;
 # - choose a language, and know when to stop tuning.
 #
-# **Time:** about 30 minutes.
+# **Time:** about 25 minutes.
 
 # %%
 import torch
@@ -219,9 +219,7 @@ viz.duties(triton=add_kernel, cuda=add_per_thread, tilelang=guarded_add_kernel, 
 # | Who moves data on the chip | the compiler | you, through shared memory | you, with `T.copy` | you, into every buffer |
 # | Who synchronises | the compiler | you, with barriers | the compiler | you with flags, or auto mode |
 #
-# The last row is about the inside of one program. Between programs, the usual tools are an atomic or another
-# launch. CUDA also has barriers for a cluster of thread blocks (from Hopper on), and for the whole grid of a
-# cooperative launch.
+# The last row is about the inside of one program.
 #
 # ## What the language does not change
 #
@@ -248,27 +246,7 @@ seen = watched[0]
 print(f"CUDA     {seen.bytes_loaded + seen.bytes_stored:,} bytes, by {seen.threads:,} threads")
 
 # %% [markdown]
-# The counts agree. Bytes and FLOPs belong to the algorithm, so on one card every language has the same roof. A kernel's
-# **share of the roof** is the time that the [roofline](../book/03_roofline.md) predicts, divided by the time taken.
-#
-# > **Predict.** CUDA gives us the most control. Is its `add` the fastest?
-#
-# <details>
-# <summary>Answer</summary>
-#
-# No. Our CUDA and TileLang kernels load one float at a time. Triton sees at the launch that `n` is a multiple of 16,
-# and loads four.
-#
-# </details>
-
-# %%
-viz.standings(bench.recorded("add"), sizes={"add": 25_000_000})
-
-# %% [markdown]
-# The vertical line is PyTorch. On the recorded H100, the CUDA and TileLang kernels above are the leftmost dots, and
-# take 1.1× as long. With the vectorized loads of chapters [12](../book/12_threads.md)
-# and [14](../book/14_tilelang.md), both are as fast as Triton. When you read that one language beats another, ask whether
-# the two kernels use the same ideas.
+# The counts agree. Bytes and FLOPs belong to the algorithm, so on one card every language has the same roof.
 #
 # ## Testing a port
 #
@@ -327,29 +305,35 @@ for language, gelu in gelus.items():
 # %% [markdown]
 # The errors are all of about the same size. So do not test a port for equality with the old kernel. Test both against the
 # reference, with a tolerance. Then time it, since a correct port can still be slow.
-
-# %%
-viz.standings(bench.recorded("gelu"), sizes={"gelu": 2**24})
-
-# %% [markdown]
-# On the recorded H100, our CUDA port takes 1.3× as long as PyTorch. With `float4` loads, in `cuda_2_float4.cu`, it is equal.
 #
-# A port to other hardware can also change what limits the kernel. On a GPU, `add` and GELU are both memory-bound. Here they
-# are on the tile machine, in **modelled** cycles.
+# ## Which is the fastest?
+#
+# > **Predict.** CUDA gives us the most control. Are our best CUDA kernels the fastest?
+#
+# <details>
+# <summary>Answer</summary>
+#
+# No. They are within 3% of our best Triton kernels. With the same ideas, both reach the same roof.
+#
+# </details>
+#
+# The figure has the book's recorded kernels. A kernel's **share of the roof** is the time that the
+# [roofline](../book/03_roofline.md) predicts, divided by the time taken.
 
 # %%
-# Emulator cell: the same on every machine.
-data = torch.randn(4 * 2048, device=device)
-out = torch.empty_like(data)
-modelled = {
-    "add": add_tiles_kernel[1](out, data, data, len(data), 2048),
-    "gelu": pto_1_auto.gelu_auto_kernel[1](out, data, len(data), 2048),
-}
-viz.pipes(modelled)
+sizes = {"add": 25_000_000, "gelu": 2**24, "transpose": 8192, "sum": 2**26}
+sizes |= dict.fromkeys(["softmax", "layernorm", "matmul", "attention"], 4096)
+viz.standings(*map(bench.recorded, sizes), sizes=sizes)
 
 # %% [markdown]
-# Find the fullest row of each timeline: the loads (MTE2) for `add`, but the vector unit (V) for GELU. The ridge point
-# belongs to the machine, so count again when you change hardware.
+# Each dot is one version of a kernel, and the vertical line is the fastest of PyTorch's ways. Find the leftmost
+# dot of `gelu`: it is our CUDA port, which takes 1.3× as long as `F.gelu`. With `float4` loads, it is equal.
+#
+# A long line shows how much an idea can gain. The large dots of one operation are much closer. So when you read that
+# one language beats another, ask whether the two kernels use the same ideas.
+#
+# This comparison has a limit: all our CUDA kernels are memory-bound. We wrote no GEMM or attention in CUDA, where
+# control matters most.
 #
 # ## How to choose
 #
@@ -363,21 +347,7 @@ viz.pipes(modelled)
 # | threads must do different things, or you need an instruction that the others lack | CUDA |
 # | the machine is an Ascend NPU | PTO, in auto mode first |
 #
-# CUDA ties you to NVIDIA, and PTO to Ascend. Triton also compiles for AMD's GPUs.
-#
-# ## The book in one picture
-
-# %%
-sizes = {"add": 25_000_000, "gelu": 2**24, "transpose": 8192, "sum": 2**26}
-sizes |= dict.fromkeys(["softmax", "layernorm", "matmul", "attention"], 4096)
-viz.standings(*map(bench.recorded, sizes), sizes=sizes)
-
-# %% [markdown]
-# Each dot along a line is one version of a kernel. A long line shows how much an idea can gain: coalescing, more programs, or
-# larger tiles. Within an operation, the best versions in different languages are usually much closer.
-#
-# That comparison has a limit. All our CUDA kernels are memory-bound, and such kernels need little control. We wrote no GEMM or
-# attention in CUDA, where control matters most.
+# CUDA runs only on NVIDIA's GPUs, and PTO on Ascend. Triton also compiles for AMD's GPUs.
 #
 # The method is the same in every language.
 #
@@ -385,9 +355,9 @@ viz.standings(*map(bench.recorded, sizes), sizes=sizes)
 # 2. **Count** the bytes and the FLOPs. The roofline turns them into a time.
 # 3. **Move fewer bytes**, if you can: fuse, tile, or compute again.
 # 4. **Write the plainest kernel**, answering the four questions, and check it.
-# 5. **Measure.** Near the roof, stop. Far from it, find the reason, change one thing, and check again.
+# 5. **Measure.** Near the roof, stop. Far from it, find the reason with [chapter 18](../book/18_profiling.md)'s profilers.
 #
-# ## Where to go next
+# ## Projects
 #
 # Take the slowest step of a model that you use, and begin at step 1. Or try a project.
 #
@@ -748,6 +718,4 @@ tilewise.check("port-to-pto", solve)
 #   [tutorials](https://triton-lang.org/main/getting-started/tutorials) go on to grouped and block-scaled matmuls.
 # - [Liger Kernel](https://github.com/linkedin/Liger-Kernel) is a library of Triton kernels for training, with their backward passes.
 # - [CUTLASS](https://github.com/NVIDIA/cutlass) is NVIDIA's library of C++ templates for GEMM.
-# - [NVIDIA's CCCL manual](https://nvidia.github.io/cccl/unstable/cudax/coop/group/synchronizer/level_synchronizer.html) lists the
-#   barriers for a warp, a block, a cluster and a grid.
 # - [GPU MODE's lectures](https://github.com/gpu-mode/lectures) cover profiling, narrow numbers, and communication between GPUs.

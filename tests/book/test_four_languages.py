@@ -1,4 +1,6 @@
-"""The last chapter uses every toolchain, so it must also run where there is none."""
+"""Chapter 17 uses every toolchain, so it must also run where there is none."""
+
+import re
 
 import jupytext
 import nbclient
@@ -21,6 +23,6 @@ def test_it_runs_with_no_compiler_and_no_tilelang(pytestconfig, monkeypatch, tmp
     assert [said.count(f"Right on all 16 awkward cases of {op}") for op in ("add", "gelu")] == [3, 3]
     assert said.count("120,000 bytes") == 3
     drawing = [cell for cell in code if "viz." in cell.source]
-    assert len(drawing) >= 5
+    assert [re.search(r"viz\.(\w+)", cell.source)[1] for cell in drawing] == ["duties", "standings"]
     for cell in drawing:
         assert "tw-figure" in cell.outputs[-1].get("data", {}).get("text/html", ""), cell.source
