@@ -158,7 +158,7 @@ viz.timeline({"8,192 rows": bench.experiment("large batch", recorded_on="H100")}
 # ### 1. Speed of light: which limit is nearest?
 #
 # A unit's **speed of light** is its peak rate. This section gives the share of that rate which the kernel used, for
-# the busiest part of the memory system and the busiest part of the SM. Here are some of its lines, from an H100.
+# the busiest part of the memory system and the busiest part of the SM. Here are some lines from an H100. DRAM is its HBM.
 #
 # ```text
 # Section: GPU Speed Of Light Throughput
@@ -213,7 +213,7 @@ for card in ("H100", "H200"):
 
 # %% [markdown]
 # That answers the opening question. **The kernel is limited by its instructions, and the H200 issues them no faster.**
-# Its better memory is only idle for longer. The other three sections say where the instructions come from.
+# Its faster memory is only idle for longer. The other three sections help to explain the instructions.
 #
 # ### 2. Memory: does it move too much?
 #
@@ -285,7 +285,7 @@ viz.stalls(bench.experiment("stall reasons", recorded_on="H100").only(*BOTH))
 #
 # ## Test the diagnosis
 #
-# We have two suspects: too many warps for a row, and scalar loads. A profile suggests a cause, and an experiment
+# We have two possible causes: too many warps for a row, and scalar loads. A profile suggests a cause, and an experiment
 # tests it. So we give our own kernel each flaw, and then both. `num_warps=32` gives it the first. For the second,
 # we start its tensors one element past an aligned address, so that Triton cannot vectorize.
 #
@@ -302,8 +302,8 @@ viz.stalls(bench.experiment("stall reasons", recorded_on="H100").only(*BOTH))
 bench.experiment("softmax fixes", recorded_on="H100")
 
 # %% [markdown]
-# Our kernel with eight warps is close to the copy, so there we stop. `torch.compile`, given chapter 7's formula,
-# closes about half of the gap. Now profile the version with both flaws, to see whether it is slow for the reason
+# Our kernel with eight warps is close to the copy, so there we stop. The strongest rival, `torch.compile`,
+# takes 1.6× as long. Now profile the version with both flaws, to see whether it is slow for the reason
 # that we gave.
 
 # %%
@@ -311,7 +311,7 @@ light.only("torch.softmax", "32 warps, scalar", "8 warps, vectorized")
 
 # %% [markdown]
 # It is, but only in part. The two flaws raise the instructions from 18 million to 41 million, which is half of
-# PyTorch's count. Its source shows more work: it computes each exponential twice, and divides every element by the sum. We keep the
+# PyTorch's count. Its kernel also computes each exponential twice, and divides every element by the sum. We keep the
 # exponentials, and multiply by one reciprocal.
 #
 # And with 32 warps, neither limit is near: that kernel is latency-bound. An SM holds only two blocks of 1,024
@@ -345,7 +345,7 @@ model_times.only("8,192 rows, torch.softmax", "8,192 rows, our softmax")
 # <details>
 # <summary>Answer</summary>
 #
-# Only by 2 or 3. The kernels become very short, but Python and PyTorch need as long as before to launch them.
+# Only 2.3×, in our record. The kernels become very short, but Python and PyTorch need as long as before to launch them.
 #
 # </details>
 
@@ -355,15 +355,15 @@ viz.timeline({"8 rows": small_batch})
 
 # %% [markdown]
 # Now the host's row is full, and the GPU's is almost empty. Each kernel has ended long before the next is launched.
-# The model is **launch-bound**, and Nsight Compute cannot show that, since it looks at one kernel at a time. Trust
-# this picture for its shape more than for its length: recording slows the host, here by about 2×.
+# The model is **launch-bound**, and Nsight Compute cannot show that, since it looks at one kernel at a time. Do not trust
+# the picture's length: recording slows the host, here by about 2×.
 #
 # ### CUDA graphs
 #
 # One remedy is [fusion](../book/04_fusion.md), which leaves fewer kernels. Another is a **CUDA graph**: a recording
 # of a sequence of launches, with their grids and arguments. You **capture** it once. Then one call, `graph.replay()`,
-# launches them all, with none of the Python between them. PyTorch asks for a warm-up on a second stream, and we
-# explain those lines below. The capture itself is the second `with` block.
+# launches them all, with none of the Python between them. The warm-up runs on a second stream, explained below.
+# The capture itself is the second `with` block.
 
 
 # %% kernel="kernels/softmax/classifier.py::capture"
@@ -383,14 +383,16 @@ def capture(model, static_x):
 viz.timeline({"eager": small_batch, "graph": bench.experiment("graph replay", recorded_on="H100")})
 
 # %% [markdown]
-# The same five kernels now run with almost no gaps. Here are the times with no profiler.
+# The same five kernels now run with almost no gaps. Here are the times for many calls in a loop, with no profiler.
 
 # %%
 model_times
 
 # %% [markdown]
-# On 8 rows the graph is 5× to 6× as fast. On 8,192 it gains almost nothing, because the host was already ahead of the
-# GPU. And see the second row: in eager mode, our "fix" makes the small model *slower*. Its launcher is Python, and
+# On 8 rows the graph is 6× as fast. On 8,192 it gains almost nothing: in a loop, the host launches the next call's
+# kernels while the softmax runs.
+#
+# See the second row, too: in eager mode, our "fix" makes the small model *slower*. Its launcher is Python, and
 # costs the host more than PyTorch's C++. A faster kernel helps only when the GPU is the limit.
 #
 # ### Break it on purpose
@@ -471,7 +473,7 @@ viz.timeline({name: bench.experiment(name, recorded_on="H100") for name in ("one
 #
 # In chapters [5](../book/05_tiles.md) and [12](../book/12_threads.md), loads with a stride of 16 floats took almost 2×
 # as long as those with a stride of 8. Both need one 32-byte sector for each float. The counter `dram__bytes_read.sum`
-# says what really moved. We also vary a limit that CUDA lets a program set, with
+# says what really moved. We also vary the size of a fetch, with
 # `cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, 32)`.
 
 # %%
