@@ -56,6 +56,7 @@ TARGETS = (
     Target("add", "cuda", 25_000_000, 0.97),
     Target("gelu", "cuda", 2**24, 0.97),
     Target("add", "tilelang", 25_000_000, 0.97),
+    Target("matmul", "cuda", 4096, 0.85),
     Target("transpose", "cuda", 8192, 0.8, "copy"),
 )
 
@@ -132,9 +133,8 @@ def main() -> int:
             print(f"| {' | '.join(cells)} |")
     mean = statistics.geometric_mean(matmuls) if matmuls else 0
     target = f"{MATMUL_MEAN} ×{', missed' * (mean < MATMUL_MEAN)}"
-    print(
-        f"| matmul, triton | geometric mean of the {len(matmuls)} shapes | | cuBLAS | | {mean:.2f} × | {target} |"
-    )
+    case = f"geometric mean of {len(matmuls)} shapes"
+    print(f"| matmul, triton | {case} | | cuBLAS | | {mean:.2f} × | {target} |")
     return int(missed or mean < MATMUL_MEAN)
 
 

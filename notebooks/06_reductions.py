@@ -502,7 +502,7 @@ bench.experiment("histogram contention")
 # because every atomic waits for the same element.
 #
 # Even the address of the bins matters. In the first row they start at a multiple of 1,024 bytes, and in the last,
-# 512 bytes later. On the book's H100 that halves the time. When a kernel's speed depends on its data, time it on
+# 512 bytes later. On the book's H200 that halves the time. When a kernel's speed depends on its data, time it on
 # data like your own.
 #
 # ## A scan

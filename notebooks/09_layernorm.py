@@ -970,7 +970,7 @@ tilewise.check("softmax-backward", solve)
 # <summary>Answer</summary>
 #
 # In fp32 the effect of that change is hardly larger than the rounding. So `gradcheck` needs fp64, which our
-# launchers refuse. For kernels, compare with autograd on a plain formula, as `bench.check` does in fp64.
+# launchers refuse. For kernels, compare with autograd on a plain formula, in fp64.
 #
 # </details>
 #

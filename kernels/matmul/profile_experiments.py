@@ -27,5 +27,5 @@ def idle_tensor_cores() -> Observation:
             name: tuple(round(launch.counts[counter]) for counter in COUNTERS.values())
             for name, launch in zip(names, nsight.expect(launches, len(names)), strict=True)
         },
-        timer.provenance("Nsight Compute's hardware counters; one launch, replayed; clocks not locked"),
+        timer.provenance(nsight.METHOD),
     )

@@ -1,6 +1,7 @@
 """Matmul: `a @ b`, for `a` of M×K and `b` of K×N, summed in fp32. A case's shape is (M, N, K)."""
 
 import math
+from dataclasses import replace
 
 import torch
 
@@ -29,7 +30,7 @@ def bytes_moved(case: Case) -> int:
     return (m * k + k * n + m * n) * case.dtype.itemsize
 
 
-SPEC = Spec(
+FP16 = Spec(
     inputs=inputs,
     reference=torch.matmul,
     tolerance=tolerance,
@@ -54,3 +55,22 @@ SPEC = Spec(
     peer=torch.matmul,
     recorded_rivals=compiled(torch.matmul),
 )
+
+FP32 = replace(
+    FP16,
+    checks=(
+        Case((1, 1, 1)),
+        Case((128, 128, 16)),
+        Case((127, 131, 17)),
+        Case((129, 33, 47), values="negative"),
+        Case((33, 65, 7), layout="strided"),
+        Case((12, 20, 36), layout="transposed"),
+    ),
+    timed_case=lambda n: Case((n, n, n)),
+    sweep=(512, 1024, 2048, 4096),
+    extra_sizes=(4095,),
+)
+"""With no tensor cores: by default, PyTorch does not let cuBLAS use tf32."""
+FP32_VERSIONS = ("1_naive", "2_coalesced", "3_shared", "4_registers", "5_vectorized", "6_warps", "7_buffered")
+
+SPEC = replace(FP16, variants={f"cuda_{version}": FP32 for version in FP32_VERSIONS})

@@ -89,13 +89,9 @@ def _launches() -> dict[str, nsight.Launch]:
 
 
 def _counters(name: str, caption: str, columns: Mapping[str, tuple[str, float]]) -> Observation:
-    rows = {
-        kernel: tuple(round(launch.counts[metric] / unit, 2) for metric, unit in columns.values())
-        for kernel, launch in _launches().items()
-    }
-    method = "Nsight Compute's hardware counters; one launch, replayed; clocks not locked"
+    rows = nsight.table(_launches(), columns)
     caption = f"{caption}, for a softmax of 8,192 × 4,096 fp16 elements"
-    return Observation(name, caption, ("kernel", *columns), rows, timer.provenance(method))
+    return Observation(name, caption, ("kernel", *columns), rows, timer.provenance(nsight.METHOD))
 
 
 def speed_of_light() -> Observation:

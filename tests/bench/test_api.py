@@ -113,9 +113,12 @@ def test_other_mistakes(gpu):
 
 @pytest.mark.parametrize("op", catalog.operations())
 def test_the_books_records_agree_with_their_specs(op):
-    spec, report = catalog.load_spec(op), bench.recorded(op)
-    assert {t.size for t in report.timings} == set(spec.recorded_sizes)
+    whole, report = catalog.load_spec(op), bench.recorded(op)
+    for spec in (whole, *whole.variants.values()):
+        own = [t for t in report.timings if whole.of_kernel(f"{t.language}_{t.version}") is spec]
+        assert {t.size for t in own} == set(spec.recorded_sizes)
     for t in report.timings:
+        spec = whole.of_kernel(f"{t.language}_{t.version}")
         case = spec.timed_case(t.size)
         assert (t.case, t.flops, t.bytes_moved) == (case.name, spec.flops(case), spec.bytes_moved(case))
         assert report.ceilings_for(t) is not None

@@ -59,7 +59,7 @@ def test_a_fault_past_the_first_chunk_is_found_and_placed():
 @pytest.mark.parametrize("op", catalog.operations())
 def test_tolerances_accept_pytorchs_own_answer(op):
     spec = catalog.load_spec(op)
-    for case in spec.checks:
+    for case in dict.fromkeys(case for own in (spec, *spec.variants.values()) for case in own.checks):
         check_case(spec, spec.peer, case, "cpu")
 
 

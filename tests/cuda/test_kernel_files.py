@@ -24,7 +24,7 @@ def each(kernels):
 
 @each(KERNELS)
 def test_it_is_right_on_every_awkward_case(kernel):
-    spec = catalog.load_spec(kernel.op)
+    spec = catalog.load_spec(kernel.op).of_kernel(kernel.name)
     assert check_kernel(spec, kernel.name, kernel.load(), spec.checks, "cpu") < len(spec.checks) / 2
 
 
@@ -34,7 +34,7 @@ def test_without_any_one_of_its_barriers_it_races(kernel):
     for cut in range(1, len(parts)):
         (host,) = cuda.Module(BARRIER.join(parts[:cut]) + ";" + BARRIER.join(parts[cut:])).functions.values()
         with pytest.raises(tilewise.KernelFault, match=r":\d+: race on \w+\[\d+\]"):
-            kernel.load().func(host, torch.randn(70, 70))
+            kernel.load().func(host, *[torch.randn(70, 70)] * (2 if kernel.op == "matmul" else 1))
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,14 @@ def test_partial_sums_are_right_and_cost_what_they_should_for_any_grid(with_part
     assert trace.counts.bytes_moved == BACKWARD.bytes_moved(case) + weights + 2 * parts
 
 
+@pytest.mark.parametrize("case", BACKWARD.checks, ids=lambda case: case.name)
+def test_the_reference_gives_what_autograd_gives(case):
+    dy, x, weight, mean, rstd = (t.double() for t in BACKWARD.make_inputs(case, "cpu"))
+    leaves = [t.clone().requires_grad_() for t in (x, weight, weight)]
+    expected = torch.autograd.grad(FORWARD.reference(*leaves), leaves, dy)
+    torch.testing.assert_close(BACKWARD.reference(dy, x, weight, mean + 1, rstd + 1), expected)
+
+
 def test_the_timed_peer_computes_the_same_three_gradients():
     check_case(BACKWARD, BACKWARD.peer, Case((37, 77)), "cpu")
 

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tilewise.bench import catalog, experiments, store
@@ -41,7 +42,7 @@ def check(op: str, launcher: Launcher, version: str = "yours", language: str = "
         version: Given one of the book's versions, it may refuse the cases that that version does not handle.
         language: The kernel's language, which decides whether it runs on the GPU.
     """
-    spec = catalog.load_spec(op)
+    spec = catalog.load_spec(op).of_kernel(f"{language}_{version}")
     _check_version(op, language, version)
     refused = _check_cases(spec, language, version, launcher, spec.checks)
     count = f"{len(spec.checks) - refused} of the" if refused else "all"
@@ -68,16 +69,25 @@ def measure(
         sizes: The sizes to time. The default is the operation's headline size.
         sweep: Whether to time the operation's whole sweep of sizes.
         language: The kernel's language, which decides whether it runs on the GPU.
-        beside: The one version of the book's to set a lone launcher beside. The default is all of them.
+        beside: The one version of the book's to set a lone launcher beside, on that version's inputs. The
+            default is all of them.
     """
-    spec = catalog.load_spec(op)
-    wanted = _sizes(spec, sizes, sweep)
+    whole = catalog.load_spec(op)
     ladder = dict(launcher) if isinstance(launcher, Mapping) else {"yours": launcher}
     if not ladder:
         raise BenchError("There is nothing to measure: the dictionary of launchers is empty.")
     for version in (*ladder, beside or "yours"):
         _check_version(op, language, version)
+    versions = [version for version in (*ladder, beside) if version not in ("yours", None)] or ["yours"]
+    spec, *others = (whole.of_kernel(f"{language}_{version}") for version in versions)
+    if any(other is not spec for other in others):
+        raise BenchError(
+            f"The versions {', '.join(map(str, versions))} take different inputs. Time them apart."
+        )
+    wanted = _sizes(spec, sizes, sweep)
     book = recorded(op, language, beside)
+    shared = [t for t in book.timings if whole.of_kernel(f"{language}_{t.version}") is spec]
+    book = replace(book, timings=tuple(shared))
     records = [t for t in book.timings if t.size in wanted and ("yours" in ladder or t.version in ladder)]
     gpus = " and ".join(dict.fromkeys(short_name(t.provenance.gpu) for t in records))
     # Only inputs of the kind that is timed: an experiment with a kernel need not handle every dtype.
@@ -97,7 +107,7 @@ def measure(
         from tilewise.bench import compare
 
         candidates = [compare.Candidate(language, version, each) for version, each in ladder.items()]
-        live += compare.time_sizes(op, candidates, wanted, notes.append)
+        live += compare.time_sizes(op, spec, candidates, wanted, notes.append)
         if live:
             notes.insert(0, f"Checked your {kernel}, then timed {it} on this {live[0].provenance.gpu}.")
         if records:

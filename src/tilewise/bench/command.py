@@ -9,6 +9,7 @@ from typing import Any
 
 from tilewise.bench import catalog, experiments, store
 from tilewise.bench.errors import BenchError, NoisyTiming, WrongResult
+from tilewise.bench.spec import Spec
 from tilewise.core import backend, languages
 from tilewise.core.text import text_table
 from tilewise.measurements import Timing
@@ -76,7 +77,7 @@ def _time_kernels(op: str) -> list[Timing]:
     from tilewise.bench.checking import check_kernel
 
     spec = catalog.load_spec(op)
-    candidates = []
+    groups: dict[int, tuple[Spec, list[compare.Candidate]]] = {}
     for kernel in catalog.kernels(op):
         if not (chosen := languages.find(kernel.language).backend()).gpu:
             if chosen.missing:  # Otherwise the language is for another kind of processor.
@@ -87,21 +88,28 @@ def _time_kernels(op: str) -> list[Timing]:
         except ModuleNotFoundError as error:
             print(f"Skipped {op}/{kernel.name}: it needs {error.name}, which is not installed.")
             continue
-        print(f"Checking {op}/{kernel.name} on {len(spec.checks)} awkward cases, then timing it.")
-        check_kernel(spec, kernel.name, launcher, spec.checks, timer.DEVICE)
+        own = spec.of_kernel(kernel.name)
+        print(f"Checking {op}/{kernel.name} on {len(own.checks)} awkward cases, then timing it.")
+        check_kernel(own, kernel.name, launcher, own.checks, timer.DEVICE)
+        _, candidates = groups.setdefault(id(own), (own, []))
         candidates.append(
             compare.Candidate(kernel.language, kernel.version, launcher, catalog.current_hash(kernel.path))
         )
-    return list(compare.time_sizes(op, candidates, spec.recorded_sizes, print, every_rival=True))
+    return [
+        timing
+        for own, candidates in groups.values()
+        for timing in compare.time_sizes(op, own, candidates, own.recorded_sizes, print, every_rival=True)
+    ]
 
 
 def _record(op: str, timings: Sequence[Timing]) -> None:
     spec = catalog.load_spec(op)
     subjects = {
-        (k.language, k.version, spec.timed_case(n).name)
+        (k.language, k.version, case.name)
         for k in catalog.kernels(op)
-        for n in spec.recorded_sizes
-        if spec.handles(k.name, spec.timed_case(n))
+        for own in [spec.of_kernel(k.name)]
+        for case in map(own.timed_case, own.recorded_sizes)
+        if own.handles(k.name, case)
     }
     store.merge(store.timings_file(op), timings, subjects)
     for experiment in experiments.registered():

@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from tilewise.bench import catalog, timer
+from tilewise.bench import timer
 from tilewise.bench.checking import check_case
 from tilewise.bench.spec import Case, Launcher, Spec
 from tilewise.measurements import Timing
@@ -38,6 +38,7 @@ def fits(spec: Spec, case: Case) -> bool:
 
 def time_sizes(
     op: str,
+    spec: Spec,
     candidates: Sequence[Candidate],
     sizes: Iterable[int],
     log: Callable[[str], None],
@@ -47,12 +48,12 @@ def time_sizes(
 
     Args:
         op: The operation.
+        spec: Its spec, or the variant that these kernels share.
         candidates: The kernels to time in turn.
         sizes: The sizes to time them at.
         log: Is given a sentence on each size or rival that has to be left out.
         every_rival: Whether to time the spec's `recorded_rivals` too.
     """
-    spec = catalog.load_spec(op)
     if every_rival:
         spec = replace(spec, rivals={**spec.rivals, **spec.recorded_rivals})
     for size in sizes:

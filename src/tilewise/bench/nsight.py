@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import torch
 
 from tilewise.bench.errors import BenchError
 
+METHOD = "Nsight Compute's hardware counters; one launch, replayed; clocks not locked"
 _LIMIT_S = 120
 
 
@@ -53,6 +54,16 @@ def expect(launches: list[Launch], number: int) -> list[Launch]:
         kernels = ", ".join(launch.kernel for launch in launches)
         raise BenchError(f"ncu counted {len(launches)} launches, not {number}: {kernels}")
     return launches
+
+
+def table(
+    launches: Mapping[str, Launch], columns: Mapping[str, tuple[str, float]]
+) -> dict[str, tuple[float, ...]]:
+    """Returns a row for each launch. A column is a counter, and the number to divide it by."""
+    return {
+        name: tuple(round(launch.counts[metric] / unit, 2) for metric, unit in columns.values())
+        for name, launch in launches.items()
+    }
 
 
 def _find(tool: str) -> str:

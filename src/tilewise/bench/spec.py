@@ -120,6 +120,12 @@ class Spec:
     """What a size counts, for an axis."""
     recorded_rivals: Mapping[str, Callable[[], Launcher]] = field(default_factory=dict)
     """Rivals that only `tilewise bench` times, since a chapter's cell would wait too long for them."""
+    variants: Mapping[str, Spec] = field(default_factory=dict)
+    """By name, the kernels that are checked and timed on other cases, such as those of another dtype."""
+
+    def of_kernel(self, name: str) -> Spec:
+        """Returns the spec of the kernel with that name, such as `cuda_1_naive`."""
+        return self.variants.get(name, self)
 
     @property
     def recorded_sizes(self) -> list[int]:

@@ -100,6 +100,11 @@ class Function:
         self.module, self.signature = module, signature
         self.__name__ = signature.name
 
+    @property
+    def source(self) -> str:
+        """The text of the cell or the file that defines it."""
+        return self.module.source.text
+
     def __repr__(self) -> str:
         return f"<CUDA function {self.signature} of {self.module.source.name}>"
 

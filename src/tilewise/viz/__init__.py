@@ -28,6 +28,7 @@ __all__ = [
     "online_softmax",
     "pipes",
     "resources",
+    "reuse",
     "roofline",
     "scaling",
     "sectors",
@@ -79,6 +80,7 @@ if TYPE_CHECKING:
     from tilewise.viz.traces.writers import writers
     from tilewise.viz.warps.banks import banks
     from tilewise.viz.warps.occupancy import occupancy
+    from tilewise.viz.warps.reuse import reuse
     from tilewise.viz.warps.sectors import sectors
     from tilewise.viz.warps.shuffle_sum import shuffle_sum
     from tilewise.viz.warps.thread_map import thread_map

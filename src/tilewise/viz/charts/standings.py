@@ -54,13 +54,13 @@ def standings(*reports: Report, sizes: Mapping[str, int] | None = None) -> Figur
     """
     if not reports or not all(isinstance(report, Report) for report in reports):
         raise TypeError("standings takes one or more reports from tilewise.bench.")
-    cards: dict[str, dict[str, list[_Entry]]] = {}
+    cards: dict[str, dict[tuple[str, str], list[_Entry]]] = {}
     pairs = [(timing, report.ceilings_for(timing)) for report in reports for timing in report.timings]
     for timing, ceilings in sorted(pairs, key=lambda pair: not pair[0].provenance.live):
         if ceilings and timing.size == (sizes or {}).get(timing.op, timing.size):
             card = cards.setdefault(timing.provenance.label, {})
-            card.setdefault(timing.op, []).append(_Entry(timing, ceilings))
-    if missing := sorted({t.op for t, _ in pairs} - {op for card in cards.values() for op in card}):
+            card.setdefault((timing.op, timing.dtype), []).append(_Entry(timing, ceilings))
+    if missing := sorted({t.op for t, _ in pairs} - {op for card in cards.values() for op, _ in card}):
         raise ValueError(
             f"There is no timing of {words.join(missing)} at that size, with its GPU's ceilings."
         )
@@ -125,7 +125,7 @@ def _draw(groups: Sequence[Sequence[_Entry]], scene: Scene) -> None:
     ticks = [step * count for count in range(int(top / step) + 1)]
     for tick in ticks:
         scene.label(x(tick), 7, f"{tick:.0%}", anchor="middle")
-    y = 20.0
+    y, seen = 20.0, set[str]()
     for group in groups:
         best, lanes = _best(group), _lanes(group)
         timing, op, limits = best.timing, best.timing.op, best.limits_ms
@@ -142,7 +142,8 @@ def _draw(groups: Sequence[Sequence[_Entry]], scene: Scene) -> None:
         scene.line([(peer, band.y - 2), (peer, band.bottom + 2)], palette.TEXT, 2)
         rival, rival_ms = timing.strongest
         say = f"{rival}: {words.duration(rival_ms)}, {_peer_share(group):.0%}."
-        chart.point_spot(scene, f"peer-{op}", (peer, band.y - 6), say)
+        chart.point_spot(scene, f"peer-{op}" + f"-{timing.dtype}" * (op in seen), (peer, band.y - 6), say)
+        seen.add(op)
         for place, (language, own) in enumerate(lanes.items()):
             middle = band.y + _LANE * (place + 0.5)
             scene.text(left - 9, middle, language, 12, anchor="end", room=left - 9)

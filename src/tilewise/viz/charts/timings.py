@@ -1,7 +1,6 @@
 """Timings: a kernel's time as a bar, beside those of its peer and rivals from the same run."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ MAX_SCALE_RATIO = 3
 MAX_BAR_RATIO = 30
 """A bar this many times as long as the next is cut short, or the others would be too short to compare."""
 _CUT_BAR_RATIO = 4
-_CLEARLY_FASTER = 0.95
+_CLEARLY_FASTER = 0.98
 _MOSTLY_ARITHMETIC = 20
 """FLOPs per byte, from which a kernel's rate is told in FLOPs rather than in bytes."""
 
@@ -85,8 +84,9 @@ def _frame(own: Sequence[Timing]) -> Frame:
         f"At {place}, {'the fastest ' * several}{lead.op} takes {words.duration(lead.time_ms)}: "
         f"{lead.speedup:.2f} × the speed of {lead.peer}"
     )
-    if (compiled_ms := lead.rivals.get("torch.compile", math.inf)) < _CLEARLY_FASTER * lead.peer_time_ms:
-        headline += f", and {compiled_ms / lead.time_ms:.2f} × that of torch.compile"
+    rival, rival_ms = lead.strongest
+    if rival_ms < _CLEARLY_FASTER * lead.peer_time_ms:
+        headline += f", and {rival_ms / lead.time_ms:.2f} × that of {rival}"
     sentences = [_sentence(bar) for bars in groups.values() for bar in bars]
     detail = " ".join(filter(None, [*sentences, *map(_call_costs, groups, groups.values())]))
     draw = functools.partial(_draw, groups)

@@ -15,6 +15,7 @@ MEANINGS = {
     "barrier": "waits for the other warps of its block",
     "wait": "waits for the result of ordinary arithmetic",
     "math pipe throttle": "waits for an arithmetic unit that is busy",
+    "lg throttle": "waits for room in the queue for global and local memory",
     "mio throttle": "waits for room in the queue for shared memory and special functions",
     "not selected": "is ready, but the scheduler issues for another warp",
     "selected": "issues an instruction",
