@@ -75,14 +75,13 @@ def _text(node: ast.stmt, source: str) -> str:
 def _statement(node: ast.stmt, source: str) -> Statement:
     statement = Statement(node, _text(node, source), reads={SETTINGS}, imports=dict(_imports(node)))
     whole = find_names(node, compile(ast.Module([node], []), "", "exec", dont_inherit=True))
-    statement.reads |= _free_names(node) & whole.reads
+    statement.reads |= _free_names(node) & whole.reads | set(_annotation_names(node))
     statement.binds = whole.binds | (whole.changes - {""})
     statement.reads_later, statement.changes_later = whole.reads_later, whole.changes_later
     if isinstance(node, ast.If | ast.While):
         statement.reads |= statement.binds  # They may keep their values.
     if not isinstance(node, Definition) or node.decorator_list:
-        # A lambda may be called at once. A decorator may read annotations, which Python 3.14 evaluates late.
-        statement.reads |= whole.reads_later - whole.binds
+        statement.reads |= whole.reads_later - whole.binds  # The function may be called at once.
     if not isinstance(node, Definition):
         statement.may_change = (whole.may_change | set(_arguments(node))) & statement.reads
     match node:
@@ -116,6 +115,14 @@ def _free_names(node: ast.stmt) -> set[str]:
 
     visit(node)
     return free
+
+
+def _annotation_names(node: ast.stmt) -> Iterator[str]:
+    """Python 3.14 evaluates these late and earlier ones at once, and the plan must not depend on which."""
+    if isinstance(node, ast.FunctionDef):
+        parameters = (one for one in ast.walk(node.args) if isinstance(one, ast.arg))
+        for annotation in filter(None, (node.returns, *(one.annotation for one in parameters))):
+            yield from (one.id for one in ast.walk(annotation) if isinstance(one, ast.Name))
 
 
 def _arguments(node: ast.stmt) -> Iterator[str]:
