@@ -14,17 +14,21 @@
 # %% [markdown]
 # # TileLang
 #
-# Triton decides what goes in shared memory, and which thread does what. In CUDA, you decided both. Could you say
-# *where a tile lives*, and leave the threads to a compiler? **TileLang** lets you. It is Python, but its compiler
-# writes CUDA C++, which you can now read.
+# Triton decides for you what goes in shared memory, and which thread does what. In the CUDA of
+# [chapter 13](../book/13_shared_memory.md) you decided both, and had to write barriers and index arithmetic.
+# Must the two come together? Could you say *where a tile lives*, and still leave the threads to a compiler?
+#
+# **TileLang** lets you do that. It is Python, like Triton, but its compiler writes CUDA
+# C++, which you can now read. So we will check each claim against the generated code.
 #
 # **You will learn to**
 #
-# - read `T.Kernel` as a grid, and tell block indices from thread indices;
-# - find the compiler's guards, what they cost, and what they hide;
-# - write a reduction and a matmul, with no barrier and no mask.
+# - read `T.Kernel` as a grid, and say which tile each program gets;
+# - tell a block index from a thread index, and choose `threads=`;
+# - find the guards that the compiler adds, what they cost, and what they hide;
+# - write a reduction and a tiled matmul, with no barrier and no mask.
 #
-# **Time:** about 50 minutes.
+# **Time:** about 60 minutes.
 
 # %%
 import torch
@@ -40,12 +44,15 @@ import tilelang
 import tilelang.language as T
 
 # %% [markdown]
-# With no GPU, kernels run on Tilewise's **model** of TileLang, which is its emulator. If TileLang is not installed,
-# the generated code comes from [records](../docs/learners/tilelang.md).
+# The second line of output says how this page ran. With a GPU, TileLang compiles the kernels and runs them on
+# it. Without one, they run on Tilewise's **model** of TileLang, which is to TileLang what the emulator is to
+# Triton. If TileLang is not installed, the generated code comes from the book's records.
+# [The manual](../docs/learners/tilelang.md) has the details.
 #
 # ## A first kernel
 #
-# We will double a vector, in blocks of 256.
+# We will double a vector of 4,096 elements, in blocks of 256. In plain Python that is two loops, one over
+# the programs and one over a block.
 
 
 # %%
@@ -58,7 +65,8 @@ def scale_loops(xs, block=256):
 
 
 # %% [markdown]
-# Triton turned the outer loop into the launch, and the inner one into `tl.arange`. TileLang keeps both.
+# Triton removed both loops: the outer one became the launch, and the inner one `tl.arange`. TileLang
+# keeps both in view.
 
 
 # %%
@@ -78,14 +86,17 @@ scale_kernel(x, out)
 print("The same answers:", out.tolist() == scale_loops(x.tolist()))
 
 # %% [markdown]
-# 1. The arguments are tensors, declared with a shape and a dtype. `T.const` names a size that is read from them and
-#    compiled in, like a constexpr.
-# 2. `with T.Kernel(16) as bx` runs its body as 16 programs, whose id is `bx`. `T.ceildiv` is `triton.cdiv`.
-# 3. `T.Parallel` is a loop whose iterations you promise are independent. The compiler divides them among the
-#    program's threads, 128 by default.
+# Three things are new.
 #
-# That call compiled the kernel and launched it. Most TileLang code does these separately: `compile` takes the sizes,
-# and returns a kernel that takes only tensors.
+# 1. The arguments are tensors, not pointers, and each is declared with a shape and a dtype. `T.const` names
+#    a size that is read from the tensors and compiled in, like a constexpr.
+# 2. The grid is inside the function. `with T.Kernel(16) as bx` means: run this body as 16 programs, and call
+#    the program id `bx`. `T.ceildiv` is `triton.cdiv`.
+# 3. `T.Parallel` is a loop whose iterations do not depend on each other. You promise that, and the compiler
+#    divides them among the program's threads.
+#
+# That call compiled the kernel and launched it. You can also do the two steps separately. `compile` takes the sizes and
+# the settings, and returns a kernel that takes only tensors. You will see this form in most TileLang code.
 
 # %%
 compiled = scale_kernel.compile(N=4096, block=256)
@@ -93,14 +104,15 @@ compiled(x, out)
 print("The same answers:", torch.equal(out, 2 * x))
 
 # %% [markdown]
-# A compiled kernel can show its CUDA C++.
+# A compiled kernel can show you the CUDA C++ that TileLang wrote for it.
 #
-# > **Predict.** How many elements does each thread get? Will the CUDA have a loop?
+# > **Predict.** We left `threads` as `None`, so TileLang uses its default of 128. How many elements does
+# > each thread get? Will the CUDA have a loop in it?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# Two each, and no loop. They are neighbours, so the thread can move them as one `float2`.
+# Two each, and no loop. A thread's two elements are neighbours, so it can move them as one `float2`.
 #
 # </details>
 
@@ -109,26 +121,31 @@ source = compiled.get_kernel_source()
 print(source[source.rindex("extern") :])
 
 # %% [markdown]
-# That is hard to read. To **lower** a kernel is to translate it into a language nearer the machine. Our helper `lower` gets that CUDA
-# for an H100, with no GPU, and removes the casts.
+# We skipped the `#include` lines, and the rest is still hard to read. To **lower** a kernel is to translate it
+# into a language nearer the machine, and from here on we use our own `lower`. It asks TileLang for the CUDA that
+# it would compile for an H100, and trims the casts and brackets. That needs no GPU.
 
 # %%
 lower(scale_kernel, N=4096)
 
 # %% [markdown]
-# Ignore the compiler's own names, such as `__1`, and find `blockIdx.x * 256 + threadIdx.x * 2`. Our `bx` has become
-# `blockIdx.x`, and `i` is spread over `threadIdx.x`, as you did by hand in [chapter 12](../book/12_threads.md).
+# Names such as `v_` and `__1` are the compiler's own, and you can ignore them. Find
+# `blockIdx.x * 256 + threadIdx.x * 2`. Our `bx` has become `blockIdx.x`, and our `i` has been spread
+# over `threadIdx.x`. This is the kind of kernel that you wrote by hand in
+# [chapter 12](../book/12_threads.md), with a vectorized load.
 #
 # ## Where did the mask go?
 #
-# Our kernel has no mask, and its CUDA has no guard. None was needed, as 256 divides 4,096.
+# There is no mask in our kernel, and no `if` in the CUDA. None was needed, as 256 divides 4,096.
 #
-# > **Predict.** With 1,000 elements, the last program has 24 iterations too many. Does it write out of bounds?
+# > **Predict.** With 1,000 elements there are four programs, and the last has 24 iterations too many. Does the
+# > kernel write out of bounds?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# No. The compiler knows the tensors' shapes, and adds a guard wherever it cannot prove an index in range.
+# No. A pointer does not know where its tensor ends, but `X` and `Out` were declared with their shapes. The
+# compiler tries to prove each index in range, and adds a test wherever it cannot.
 #
 # </details>
 
@@ -136,17 +153,20 @@ lower(scale_kernel, N=4096)
 lower(scale_kernel, N=1000)
 
 # %% [markdown]
-# The `if` means `index < 1000`, with both sides divided by 8 (`>> 2` divides by 4). One test serves both elements of a
-# `float2`, since an even length never splits a pair. An odd length does.
+# The `if` is the guard. You may have looked for `< 1000`, but the compiler has divided both sides by 8.
+# 1,000 is 8 × 125, and `>> 2` is a division by 4. One test serves both elements of a pair, since an even length never splits one.
+# An odd length does.
 
 # %%
 lower(scale_kernel, N=1001)
 
 # %% [markdown]
-# Now the `float2` has gone: each element is tested and moved alone. We will measure what that costs.
+# Now the guard is plain to see, and the `float2` has gone: each element is tested and moved alone. We will
+# soon measure what that costs.
 #
-# Outside a tensor, **a store is dropped, and a load gives zero**, as with a Triton mask and `other=0`. We can draw this for
-# ten elements in blocks of four.
+# The rule is simple. Outside a tensor, **a store is dropped, and a load gives zero.** It is what a Triton
+# mask does with `other=0`. Inside `tilewise.emulate()`, a TileLang kernel leaves a trace just as a Triton kernel
+# does, so we can draw the guard at a size that we can count: ten elements in blocks of four.
 
 # %%
 # Emulator cell: the same on every machine.
@@ -155,14 +175,15 @@ with tilewise.emulate() as trace:
 viz.grid(trace)
 
 # %% [markdown]
-# Look at program 2. Each iteration is drawn as a lane, and the last two are masked by the compiler. `count` gives
-# the numbers alone.
+# Look at program 2. Each iteration of the `T.Parallel` is drawn as a lane, and the last two are hatched. This is
+# the picture of [chapter 2](../book/02_masks.md): the mask is still there, but the compiler writes it.
+# `viz.mask_tail`, `viz.counts` and the other figures take this trace too. For the numbers alone there is `count`.
 
 # %%
 count(scale_kernel, x[:1000], out[:1000])
 
 # %% [markdown]
-# Guards trust the declared shapes, so TileLang checks them before a launch.
+# A guard trusts the declared shape, so TileLang compares each tensor with its declaration before the launch.
 
 # %%
 try:
@@ -173,18 +194,22 @@ except RuntimeError as error:
 # %% [markdown]
 # ## The grid
 #
-# `T.Kernel` takes up to three sizes: **x, y and z, in that order**. For a matrix, x usually runs along a row, so
-# `bx` picks the columns and `by` the rows.
+# `T.Kernel` takes up to three sizes. They are the grid's **x, y and z, in that order**, and the names after
+# `as` are the program's indices along them. For a matrix the custom is to let x run along a row, so that
+# `bx` picks the columns and `by` the rows. That is the opposite order to the matrix's shape.
 #
-# > **Predict.** A matrix has 1,000 rows and 700 columns, and a tile 256 rows and 128 columns. What is the grid?
+# > **Predict.** A matrix has $M = 1000$ rows and $N = 700$ columns, and a tile has 256 rows and 128 columns.
+# > What are the arguments of `T.Kernel`? By how much do the tiles overhang the matrix?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# Columns come first: $\lceil 700/128 \rceil = 6$ and $\lceil 1000/256 \rceil = 4$, so (6, 4). The tiles pass the edges
-# by 24 rows and 68 columns.
+# Columns come first: $\lceil 700/128 \rceil = 6$ and $\lceil 1000/256 \rceil = 4$. So the grid is (6, 4),
+# with 24 programs. They span 1,024 rows and 768 columns, which leaves 24 rows and 68 columns of padding.
 #
 # </details>
+#
+# CUDA numbers its programs with x changing fastest. `Grid` does the same arithmetic, so that we can draw it.
 
 # %%
 M, N, block_M, block_N = 1000, 700, 256, 128
@@ -192,10 +217,11 @@ tiles = [(256, 128), (128, 256), (128, 128), (64, 64), (512, 512)]
 viz.tile_grid(*(Grid(M, N, *tile) for tile in tiles))
 
 # %% [markdown]
-# Follow the numbers along the top row: x changes fastest. Orange tiles cross an edge. Try larger tiles, which
-# usually need more padding.
+# Follow the numbers along the top row, then point at program 23. Orange tiles cross an edge, and this one crosses two. Try the other
+# tiles: larger ones make fewer programs, but usually more padding. Programs may still run in any order.
 #
-# To check the picture, each program fills its tile with its number. `T.Parallel` with two sizes is two nested loops.
+# To check that picture, each program of this kernel fills its tile with its own number. `T.Parallel` with
+# two sizes is two nested loops.
 
 
 # %%
@@ -215,13 +241,16 @@ print("unwritten:", int((owners < 0).sum()))
 lower(sign_kernel, M=M, N=N, grid=(6, 4))
 
 # %% [markdown]
-# The first element of each tile matches the figure. In the CUDA, read only the two `if`s: one guard for each axis, again
-# divided by a constant (700 is 4 × 175).
+# We printed the first element of each tile, and those are the figure's numbers. In the CUDA, read only the
+# two `if`s. There is a guard for each axis, again divided by a constant: `blockIdx.x` is compared with the columns
+# (700 is 4 × 175), and `blockIdx.y` with the rows.
 #
 # ## Blocks and threads
 #
-# `T.get_block_binding(1)` is the *program's* index along y. `T.get_thread_binding(1)` is a *thread's* index along y,
-# inside its program. We only lower this kernel, since its stores would race.
+# TileLang has two functions with nearly the same name. `T.get_block_binding(1)` is the *program's* index
+# along y. `T.get_thread_binding(1)` is a *thread's* index along y, inside its program. To see which is which,
+# we store both. We will lower this kernel but never run it, as all its threads would race to write the same
+# places.
 
 
 # %%
@@ -239,21 +268,34 @@ def indices_kernel(Out):
 lower(indices_kernel)
 
 # %% [markdown]
-# The `as` names and the block bindings are both `blockIdx`. The thread binding is `threadIdx`.
+# The `as` names and the block bindings are the same thing, `blockIdx`. The function is useful in a helper
+# that cannot see the names. The thread binding is `threadIdx`, for when you want to assign work to threads
+# yourself.
 #
-# Here `threads=(64, 2)` is two rows of 64 threads. What does `scale_kernel` do with them?
+# That kernel also shows that `threads=` may be a tuple. `(64, 2)` is 128 threads again, laid out as two
+# rows of 64.
+#
+# > **Predict.** We give `scale_kernel` those two rows of threads. Which elements does the second row get?
+#
+# <details>
+# <summary>Answer</summary>
+#
+# You might expect the second half of the block. In this release it gets the same elements as the first row.
+#
+# </details>
 
 # %%
 lower(scale_kernel, N=4096, threads=(64, 2))
 
 # %% [markdown]
-# There is no `threadIdx.y`: the second row repeats the work of the first. An atomic add would be counted twice. So
-# give `threads=` a single number, unless you index by thread yourself.
+# There is no `threadIdx.y` anywhere. `T.Parallel` has shared the block among 64 threads, four elements each,
+# and the other 64 repeat their work. Here that is only waste, but an atomic add would be counted twice. Give
+# `threads=` a single number, unless you index by thread yourself.
 #
 # ## Vector add, and the price of a guard
 #
-# With `T.const`, each new length needs a compilation, which takes seconds. `T.dynamic` makes the size an ordinary
-# argument.
+# With `T.const`, each new length means a new compilation, which takes seconds. `T.dynamic` makes the size an
+# ordinary argument of the CUDA kernel instead. The launcher is like all our others.
 
 
 # %% kernel="kernels/add/tilelang_1_guarded.py::guarded_add_kernel,add"
@@ -286,12 +328,13 @@ def add(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 # %% [markdown]
-# > **Predict.** Each thread has four neighbouring elements, and we will add 25,000,000. Will it use `float4`?
+# > **Predict.** Each of the 256 threads has four neighbouring elements. We will run it on 25,000,000, a
+# > multiple of four. Will it use `float4`?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# No. The same code must also be right for 1,001.
+# No. The compiler does not know that we will. The code has to be right for every length, and so for 1,001.
 #
 # </details>
 
@@ -300,11 +343,13 @@ guarded_add = add
 lower(guarded_add_kernel)
 
 # %% [markdown]
-# Every element is tested, though only the last block can have a tail. And neighbouring threads are four elements apart,
-# so each load uses only 25% of its sectors' bytes.
+# Every element of every block pays for a tail that only the last block can have. Worse, neighbouring threads
+# are still four elements apart, so each of a warp's loads uses only 25% of the bytes in the sectors
+# that it touches. The cache must keep the rest for the next three iterations.
 #
-# As in [chapter 11](../book/11_debugging.md), let each program ask whether its block is full. With no mask to leave
-# out, the two branches are the same. This version also takes its dtype as an argument.
+# The fix is that of [chapter 11](../book/11_debugging.md): let each program ask whether its block is full.
+# With no mask to leave out, it looks strange here: an `if` whose two branches are the same. The second version
+# also takes its dtype as an argument, and makes sure that its tensors are aligned for vectorized loads.
 
 
 # %% kernel="kernels/add/tilelang_2_wide.py::wide_add_kernel,aligned,add"
@@ -350,8 +395,19 @@ wide_add = add
 lower(wide_add_kernel, dtype=torch.float32)
 
 # %% [markdown]
-# In the first branch, our condition proves every index in range. So the compiler drops the guard, and uses
-# `float4`. That saves instructions, not bytes.
+# The branches are the same to us, but the compiler knows more in the first. It has used our condition to prove
+# every index in range, dropped the guard, and moved 128 bits at a time. Only the last program can take the
+# second branch. This is chapter 12's `float4` kernel with its scalar tail, from one `if`.
+#
+# > **Predict.** Which version moves fewer bytes? Can either beat `torch.add`?
+#
+# <details>
+# <summary>Answer</summary>
+#
+# Neither moves fewer, since both need 12 bytes an element. Vectorized loads save instructions, not bytes. They can bring a kernel up
+# to the bandwidth roof, where `torch.add` already is, but not past it.
+#
+# </details>
 
 # %%
 print(count(guarded_add_kernel, x, x, out).bytes_moved // len(x), "bytes an element")
@@ -361,12 +417,13 @@ adds = bench.measure("add", ladder, language="tilelang")
 viz.timings(adds)
 
 # %% [markdown]
-# On the recorded H100, the guarded version takes 1.1× as long as `torch.add`. Its sectors predict up to 4×, but the
-# cache keeps them between iterations. The second version equals `torch.add` and `torch.compile`.
+# Compare each version with `torch.add`. On the recorded H100, the guarded one takes 1.1× as long, because it tests and
+# moves its elements one by one. The sectors alone would predict up to 4×, so the cache saves most of that cost. The second version
+# is as fast as `torch.add` and `torch.compile`.
 #
 # ## A reduction
 #
-# Here is a first try at summing each row.
+# To sum each row of a matrix, it is tempting to add every element into its row's total.
 
 
 # %%
@@ -381,13 +438,13 @@ def racing_sums_kernel(X, Out):
 
 
 # %% [markdown]
-# > **Predict.** Each row has its own program. Is the kernel right?
+# > **Predict.** Each row has a program of its own, so no two programs meet. Is the kernel right?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# No. All the iterations read and write one element. It is [chapter 6](../book/06_reductions.md)'s lost update, inside
-# one program.
+# No. `T.Parallel` promises that its iterations do not depend on each other, and here all of them read and write
+# one element. It is the lost update of [chapter 6](../book/06_reductions.md), inside one program.
 #
 # </details>
 
@@ -401,8 +458,8 @@ except tilewise.KernelFault as fault:
     print(fault)
 
 # %% [markdown]
-# A GPU would give sums that are too small. Instead, copy a tile into a **fragment**, which is divided among the
-# threads' registers, and let `T.reduce_sum` combine it.
+# The model names the line. On a GPU the kernel would run, and give sums that are too small. The fix is to copy
+# a tile into the program's registers, as a **fragment**, and let `T.reduce_sum` combine it across the threads.
 
 
 # %%
@@ -425,13 +482,14 @@ def row_sums_kernel(X, block_M: int = 4, block_N: int = 128):
 row_sums_kernel(ones).tolist()
 
 # %% [markdown]
-# `T.copy` moves the tile that starts at the given element, and `T.serial` is an ordinary loop. `clear=False` adds
-# each tile's sums to those before. `T.empty` declares an output, which the call returns. Neither tail needs any
-# code, since the guards pad with zeros.
+# `T.copy` moves the tile that starts at the given element, and `T.serial` is an ordinary loop. With
+# `clear=False`, each tile's sums are added to those before. Neither tail needs any code, since the guards pad
+# with zeros. `T.empty` declares an output, which the call allocates and returns.
 #
 # ## A tiled matmul
 #
-# Here is [chapter 8](../book/08_matmul.md)'s matmul. You say which memory holds each tile.
+# TileLang differs most from Triton when a tile is used more than once. Here is the matmul of
+# [chapter 8](../book/08_matmul.md), on the grid that we drew.
 
 
 # %% kernel="kernels/matmul/tilelang_1_tiles.py::matmul_kernel"
@@ -456,15 +514,20 @@ def matmul_kernel(A, B, C, block_M=256, block_N=128, block_K=32, stages=2):
 
 
 # %% [markdown]
-# | You write | It means |
-# |---|---|
-# | `T.alloc_shared` | a tile in shared memory, laid out to avoid bank conflicts |
-# | `T.gemm(a, b, total)` | `total += a @ b`, on tensor cores; `FullRow` gives each warp whole rows |
-# | `T.Pipelined` | a loop that copies later tiles early, into `stages` buffers |
-# | `T.assume` | a promise, which here allows vectorized copies |
+# You say which memory holds each tile.
 #
-# The launcher keeps those promises by padding, so 700 columns become 704. Our helper `pipeline` picks a larger
-# `block_K` and more stages on an H100.
+# | You write | It means | In CUDA you would write |
+# |---|---|---|
+# | `T.alloc_shared` | a tile in shared memory | a `__shared__` array, laid out to avoid bank conflicts |
+# | `T.alloc_fragment` | a fragment: a tile divided among the threads' registers | a small array in each thread |
+# | `T.copy(A[row, column], a)` | fill `a` from the tile of `A` that starts there | a guarded loop, and barriers |
+# | `T.gemm(a, b, total)` | `total += a @ b` | tensor-core instructions |
+# | `T.Pipelined` | a loop that copies later tiles while it multiplies this one | several buffers, used in turn |
+#
+# `stages` is the number of those buffers, and the `policy` says to share `total` among the warps by rows.
+# `T.assume` is a promise to the compiler, which lets it use vectorized copies although the sizes are dynamic. Our
+# launcher keeps the promise by padding with zeros where it must, so 700 columns become 704. It also calls
+# `pipeline`, a helper that we import below, which picks a larger `block_K` and more stages on an H100.
 
 
 # %% kernel="kernels/matmul/tilelang_1_tiles.py::padded,matmul"
@@ -500,18 +563,22 @@ from tilewise.kernels.matmul.tilelang_1_tiles import pipeline
 bench.check("matmul", matmul, version="1_tiles", language="tilelang")
 
 # %% [markdown]
-# The edges need no code, since the guards' zeros add nothing to a sum.
+# It is right on ragged sizes with no code for the edges. A tile that overhangs is filled with zeros, and
+# zeros add nothing to a sum of products.
 #
-# > **Predict.** With `block_K = 32` and two stages, how much shared memory does a program need?
+# > **Predict.** With `block_K = 32` and two stages, how many bytes of shared memory does a program need? An
+# > fp16 number takes two.
 #
 # <details>
 # <summary>Answer</summary>
 #
-# Each stage holds $256 \times 32 + 32 \times 128$ numbers of two bytes, so 49,152 bytes in all. `total` is in registers.
+# One stage holds $256 \times 32 + 32 \times 128 = 12{,}288$ numbers, or 24,576 bytes. Two hold 49,152.
+# `total` is in registers, so it takes none.
 #
 # </details>
 #
-# We search the long generated code, for a T4 (`sm_75`) and an H100 (`sm_90`).
+# The generated code is several pages long, so we will only search it. We lower the one kernel for a T4 (Turing, `sm_75`) and
+# for an H100 (Hopper, `sm_90`).
 
 # %%
 for target in ("sm_75", "sm_90"):
@@ -521,30 +588,38 @@ for target in ("sm_75", "sm_90"):
     print("  uses", ", ".join(word for word in words if word in listing.source))
 
 # %% [markdown]
-# One source has become two different programs. On the T4, all the threads copy, wait at a barrier, and multiply with
-# `mma_sync`, a tensor-core instruction, which Triton does not use on that card.
-# On the H100, 128 extra threads request tiles from the TMA, while our 256 multiply with `wgmma_ss`, which reads
-# shared memory directly. Giving warps different jobs is **warp specialisation**. The two groups signal through
-# `mbarrier`s, barriers kept in shared memory, as [chapter 16](../book/16_pipes.md) explains.
+# The grid and the shared memory are as we predicted, yet these are two different programs. On the T4, all the
+# threads copy, wait at a barrier, and multiply with `mma_sync`, that card's tensor-core instruction, which our Triton
+# kernels do not get there. On the H100 there are 128 more threads than we asked for. They exist only to request tiles from the TMA, the
+# copying unit of chapter 8, while our 256 multiply with `wgmma_ss`, a tensor-core instruction that reads
+# both its tiles straight from shared memory. Giving different warps different jobs is called **warp
+# specialisation**, and the two groups signal to each other through `mbarrier`s, which are barriers kept in
+# shared memory. [Chapter 16](../book/16_pipes.md) teaches that protocol. Is the kernel fast?
 
 # %%
 products = bench.measure("matmul", {"1_tiles": matmul}, language="tilelang")
 viz.timings(products)
 
 # %% [markdown]
-# On the recorded H100, we take 1.15× as long as cuBLAS or `torch.compile`, like chapter 8's autotuned kernel. With a
-# side of 1,024 we take 2.1× as long, because our large tiles make only 32 programs for 132 SMs.
+# On the recorded H100, our kernel takes 1.15× as long as cuBLAS or `torch.compile`. That is about the same as the autotuned Triton kernel
+# of chapter 8, and slower than its persistent one.
+#
+# On small matrices the gap is larger. cuBLAS chooses among many kernels, and we have one shape of tile. With a
+# side of 1,024, that makes 4 × 8 = 32 programs for the H100's 132 SMs, and we take 2.1× as long as cuBLAS.
+# `tilewise bench matmul --recorded` lists the other sizes.
 #
 # ## Break it on purpose
 #
-# A common mistake is to write the grid in the order of the shape.
+# A common mistake is to write the grid in the order of the shape: rows, then columns.
 #
-# > **Predict.** We launch `sign_kernel` with (4, 6) instead of (6, 4). Do we get an error?
+# > **Predict.** We launch `sign_kernel` with (4, 6) instead of (6, 4). That is still 24 programs. Do we get
+# > an error?
 #
 # <details>
 # <summary>Answer</summary>
 #
-# No. The guards drop every store below the matrix, and no program reaches the last 188 columns.
+# No. Eight programs lie completely below the matrix, and the guards drop all their stores. No program reaches
+# column 512 or beyond, so $1000 \times 188$ elements keep whatever they held.
 #
 # </details>
 
@@ -555,13 +630,17 @@ print("unwritten:", int((owners < 0).sum()))
 viz.tile_grid(Grid(M, N, block_M, block_N, launched=(4, 6)))
 
 # %% [markdown]
-# Look at the bottom two rows of programs, which do nothing, and at the unwritten strip. Guards make a wrong index
-# safe, but not right. So test on a grid that is not square, and first fill the output with an impossible value.
+# Look at the bottom two rows of programs, which do nothing, and at the strip on the right, which no program
+# writes. With no guards those programs would have written out of bounds, and a checker could have named the
+# line. Guards make a wrong index safe, but they do not make it right. On a square grid this mistake changes
+# nothing, so test on a shape that needs a different number of tiles each way, and fill the output first with
+# something impossible.
 #
 # ## A grid with no threads
 #
-# TileLang has a **dialect**, a version of `T`, for Huawei's Ascend processors. We import it as `npu`, for neural
-# processing unit.
+# Everything so far has assumed a GPU, where a program is a team of threads. TileLang also has a **dialect**,
+# a version of `T`, for Huawei's Ascend processors. We import it as `npu`, for neural processing unit, and
+# try our two-dimensional grid on it.
 
 # %%
 import tilelang.ascend.language as npu
@@ -589,16 +668,23 @@ print(lower(npu_threads_kernel, "ascend").refusal)
 lower(npu_copy_kernel, "ascend", grid=(16,))
 
 # %% [markdown]
-# It refuses a second grid size, and `threads=`: this grid is one row of **cores**. Read the names of the last four
-# calls. One moves a whole tile in (`gm2ub`), one moves it out (`ub2gm`), and two make the second wait for the first.
-# Threads exist only inside a `SimtVF` region. [Chapter 15](../book/15_formula.md) starts from this machine.
+# It refuses both a second grid size and `threads=`. This grid is one row of **cores**. In the code that it does
+# generate, no thread index appears. Read only the names of the last four calls. One instruction moves a whole
+# tile in from global memory (`gm2ub`), another moves it out (`ub2gm`), and between them a signal makes the
+# second wait for the first. The tile is now the machine's own unit of work. (The
+# dialect does have threads, but only inside a region that asks for them, with `SimtVF`.)
+# [Chapter 15](../book/15_formula.md) starts from that kind of machine.
 #
 # ## What to remember
 #
-# - You choose where each tile lives. The compiler assigns the threads, and adds the barriers.
-# - `T.Kernel` takes the grid's x, y and z, and its `as` names are block indices.
+# - In TileLang you choose where each tile lives. The compiler chooses the threads' shares and the barriers.
+# - `T.Kernel`'s arguments are the grid's x, y and z, and its `as` names are block indices, not thread indices.
+# - `threads=` defaults to 128. It may be a tuple, but `T.Parallel` spreads its work along x alone.
+# - `kernel.compile(...)` fixes the sizes, and `get_kernel_source()` shows the CUDA.
 # - The iterations of a `T.Parallel` must be independent. To combine them, use a reduction.
-# - Guards handle tails, hide wrong indices, and can prevent vectorized loads. Read the generated code.
+# - Outside a tensor, loads give zero and stores are dropped. That handles tails, and hides wrong indices.
+# - A guard that the compiler cannot remove can prevent vectorized loads. Tell the compiler more, with a constant size,
+#   an `if` or a promise, and read what it generates.
 #
 # ## Exercises
 #

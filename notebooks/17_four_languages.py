@@ -332,8 +332,7 @@ viz.standings(*map(bench.recorded, sizes), sizes=sizes)
 # A long line shows how much an idea can gain. The large dots of one operation are much closer. So when you read that
 # one language beats another, ask whether the two kernels use the same ideas.
 #
-# This comparison has a limit: all our CUDA kernels are memory-bound. We wrote no GEMM or attention in CUDA, where
-# control matters most.
+# Control matters most in a GEMM. Choose the H200 to see the ladder that [chapter 19](../book/19_gemm.md) climbs in CUDA.
 #
 # ## How to choose
 #

@@ -29,7 +29,7 @@ def missing_mask() -> Observation:
     hazards.unmasked_add_kernel[(triton.cdiv(n, block_size),)](x[:n], y[:n], out[:n], BLOCK_SIZE=block_size)
     return Observation(
         "missing mask",
-        f"A buffer whose first {n} elements are out, around an add with no mask in blocks of {block_size}",
+        f"An add with no mask, in blocks of {block_size}. Only the first {n} elements belong to out",
         ("element", *map(str, range(length))),
         {"before": before, "after": tuple(out.tolist())},
         timer.provenance("one launch, on views of longer buffers"),

@@ -82,7 +82,7 @@ def test_a_ladder_has_a_line_for_each_version_and_for_each_of_pytorchs_ways(show
     )
     assert {"1_block", "2_wide", "torch.add", "eager", "Columns"} <= set(figure.labels())
     assert figure.point("2_wide-10000000") == (
-        "2_wide at n=10000000 fp32: 22.5 µs, or 5,333 GB/s; 4.00 × the speed of torch.add."
+        "2_wide at n=10000000 fp32: 22.5 µs, or 5,333 GB/s; 4.00× the speed of torch.add."
     )
     figure.choose("show", "against PyTorch")
     peer, once, twice = (figure.cell(f"{name}-100000")[1] for name in ("torch.add", "1_block", "2_wide"))
@@ -97,23 +97,22 @@ def test_timings_says_what_a_call_costs_where_that_was_recorded(show, reports):
     assert "Python" not in repr(viz.timings(report))
     timings = tuple(replace(t, call_ms=0.091, peer_call_ms=0.016) for t in report.timings)
     figure = viz.timings(replace(report, timings=timings))
-    sentence = (
-        "A call in a loop, with Python included, on H100 (recorded): add kernel 91 µs; torch.add 16 µs."
-    )
+    sentence = "A call in a loop, with Python included and the cache not flushed, on H100 (recorded): "
+        "add kernel 91 µs; torch.add 16 µs."
     assert sentence in repr(figure)
     assert sentence in " ".join(show(figure).labels())
 
 
-@pytest.mark.parametrize(("share", "end"), [(0.25, ", and 0.50 × that of torch.compile."), (0.99, ".")])
+@pytest.mark.parametrize(("share", "end"), [(0.25, ", and 0.50× that of torch.compile."), (0.99, ".")])
 def test_timings_names_the_compiler_where_it_is_the_stronger_peer(reports, share, end):
     report = reports["recorded"]
     timings = tuple(replace(t, rivals={"torch.compile": share * t.peer_time_ms}) for t in report.timings)
-    assert f"2.00 × the speed of torch.add{end}" in repr(viz.timings(replace(report, timings=timings)))
+    assert f"2.00× the speed of torch.add{end}" in repr(viz.timings(replace(report, timings=timings)))
 
 
 def test_timings_draws_bars_to_scale_for_each_gpu(show, reports):
     figure = show(viz.timings(reports["fresh"]))
-    assert figure.text("headline") == "At n = 10,000,000, add takes 505 µs: 2.00 × the speed of torch.add"
+    assert figure.text("headline") == "At n = 10,000,000, add takes 505 µs: 2.00× the speed of torch.add"
     assert "Tesla T4, in this run" in figure.text("origin")
     assert "HBM3, recorded 2030-01-02" in figure.text("origin")
     widths = [bar.bounding_box()["width"] for bar in figure.root.locator(".tw-spot").all()]
@@ -126,7 +125,7 @@ def test_timings_draws_bars_to_scale_for_each_gpu(show, reports):
     figure.choose("case", "n=1000 fp32")
     assert (
         figure.point("bar-H100 (recorded)-eager")
-        == "eager on H100 (recorded): 20 µs, 4.00 × the kernel's time."
+        == "eager on H100 (recorded): 20 µs, 4.00× the kernel's time."
     )
 
 
@@ -146,7 +145,7 @@ def test_traffic_adds_up_each_way(show, traced):
     x = torch.ones(1000)
     eager = bench.count_eager(lambda x: (x * 2 + x).tanh(), x)
     figure = show(viz.traffic({"eager": eager, "fused": traced("thousand")}))
-    assert figure.text("headline") == "“eager” moves 2.33 × the bytes of “fused”"
+    assert figure.text("headline") == "“eager” moves 2.33× the bytes of “fused”"
     assert {"3 kernels, 28 kB", "1 kernel, 12 kB"} <= set(figure.labels())
     assert figure.point("bar-eager-2") == "add reads 8,000 bytes and writes 4,000."
     assert figure.point("bar-fused-1") == "add_kernel reads 8,000 bytes and writes 4,000."

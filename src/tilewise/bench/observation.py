@@ -37,9 +37,13 @@ class Observation:
         return replace(self, rows={label: self.rows[label] for label in labels})
 
     def _cells(self) -> list[list[str]]:
-        # One number of decimals for the whole table, so that its columns line up.
-        decimals = 0 if all(value == round(value) for row in self.rows.values() for value in row) else 1
-        body = [[label, *(f"{value:,.{decimals}f}" for value in row)] for label, row in self.rows.items()]
+        # One number of decimals for each column, so that its digits line up.
+        columns = zip(*self.rows.values(), strict=True)
+        decimals = [0 if all(value == round(value) for value in column) else 1 for column in columns]
+        body = [
+            [label, *(f"{value:,.{places}f}" for value, places in zip(row, decimals, strict=True))]
+            for label, row in self.rows.items()
+        ]
         return [list(self.columns), *body]
 
     def _footer(self) -> str:

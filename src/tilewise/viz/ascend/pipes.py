@@ -189,7 +189,7 @@ def _draw_flags(chart: _Chart) -> dict[str, Swatch]:
         start, end = chart.between(panel.steps[signal], wait, raised, begins)
         held = begins == passed > reached
         scene.arrow(start, end, _HELD if held else _SPARE)
-        name = "flag that holds its pipe up" if held else "flag set in good time"
+        name = "flag that makes a pipe wait" if held else "flag set early enough"
         legend[name] = functools.partial(_arrow, _HELD if held else _SPARE)
         waited = f"{wait.pipe} is waiting for it" if held else f"{wait.pipe} loses no time to it"
         say = f"{wait}, line {wait.line.number}: set at cycle {raised:,}, and {waited}."

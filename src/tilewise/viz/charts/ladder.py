@@ -66,7 +66,7 @@ def _sentence(show: str, name: str, timing: Timing, time_ms: float) -> str:
     if show in _UNITS:
         said += f", or {words.digits(_value(show, timing, time_ms))} {_UNITS[show]}"
     if name != timing.peer:
-        said += f"; {timing.peer_time_ms / time_ms:.2f} × the speed of {timing.peer}"
+        said += f"; {timing.peer_time_ms / time_ms:.2f}× the speed of {timing.peer}"
     return f"{said}."
 
 

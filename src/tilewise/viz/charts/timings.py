@@ -58,7 +58,7 @@ def _sentence(bar: _Bar) -> str:
     timing = bar.timing
     start = f"{bar.name} on {timing.provenance.label}: {words.duration(bar.time_ms)}"
     if not bar.ours:
-        return f"{start}, {bar.time_ms / timing.time_ms:.2f} × the kernel's time."
+        return f"{start}, {bar.time_ms / timing.time_ms:.2f}× the kernel's time."
     spread = f"the middle half of the runs lie within {words.duration(timing.spread_ms)}"
     rate = f"{words.digits(timing.bandwidth_gb_s)} GB/s"
     if timing.intensity >= _MOSTLY_ARITHMETIC:
@@ -71,7 +71,9 @@ def _call_costs(label: str, bars: Sequence[_Bar]) -> str:
     best = bars[-1].timing  # The peer's and rivals' bars come last, and hold the fastest kernel's timing.
     costs = [(bar.name, bar.timing.call_ms) for bar in bars if bar.ours] + [(best.peer, best.peer_call_ms)]
     listed = "; ".join(f"{name} {words.duration(cost)}" for name, cost in costs if cost)
-    return listed and f"A call in a loop, with Python included, on {label}: {listed}."
+    return (
+        listed and f"A call in a loop, with Python included and the cache not flushed, on {label}: {listed}."
+    )
 
 
 def _frame(own: Sequence[Timing]) -> Frame:
@@ -82,11 +84,11 @@ def _frame(own: Sequence[Timing]) -> Frame:
     several = len({t.version for t in own if t.provenance.label == lead.provenance.label}) > 1
     headline = (
         f"At {place}, {'the fastest ' * several}{lead.op} takes {words.duration(lead.time_ms)}: "
-        f"{lead.speedup:.2f} × the speed of {lead.peer}"
+        f"{lead.speedup:.2f}× the speed of {lead.peer}"
     )
     rival, rival_ms = lead.strongest
     if rival_ms < _CLEARLY_FASTER * lead.peer_time_ms:
-        headline += f", and {rival_ms / lead.time_ms:.2f} × that of {rival}"
+        headline += f", and {rival_ms / lead.time_ms:.2f}× that of {rival}"
     sentences = [_sentence(bar) for bars in groups.values() for bar in bars]
     detail = " ".join(filter(None, [*sentences, *map(_call_costs, groups, groups.values())]))
     draw = functools.partial(_draw, groups)

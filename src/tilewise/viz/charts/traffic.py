@@ -29,7 +29,7 @@ def traffic(ways: Mapping[str, Traffic | Trace | Launch]) -> Figure:
     totals = sorted(counted, key=lambda label: counted[label].bytes_moved)
     least, most = counted[totals[0]].bytes_moved, counted[totals[-1]].bytes_moved
     if least and most > least:
-        headline = f"“{totals[-1]}” moves {words.digits(most / least)} × the bytes of “{totals[0]}”"
+        headline = f"“{totals[-1]}” moves {words.digits(most / least)}× the bytes of “{totals[0]}”"
     else:
         each = [f"“{label}” moves {words.size(way.bytes_moved)}" for label, way in counted.items()]
         headline = words.join(each)
