@@ -1,5 +1,7 @@
 """A cell's editor and buttons, before Python is needed."""
 
+import string
+
 import pytest
 from playwright.sync_api import expect
 
@@ -105,3 +107,9 @@ def test_from_a_file_run_says_how_to_serve_the_book(new_reader, built):
     expect(cell.get_by_role("status")).to_contain_text("make serve")
     expect(cell.locator(".tw-stage svg")).to_be_visible()
     expect(cell.get_by_role("textbox")).to_have_count(0)
+
+
+def test_every_character_can_be_typed_and_none_is_a_shortcut_of_the_page(reader, cell):
+    reader.write(cell, "# ")
+    cell.page.keyboard.type(string.punctuation + string.ascii_letters)
+    assert reader.code(cell) == f"# {string.punctuation}{string.ascii_letters}"

@@ -22,13 +22,15 @@ export class Code {
     this.text = this.#first = source;
     this.#listing = listing;
     this.#options = options;
-    this.#box = make("div", { className: "cell-code", contentEditable: "plaintext-only", spellcheck: false });
+    this.#box = make("div", { className: "cell-code", contentEditable: "true", spellcheck: false });
     const attributes = { role: "textbox", "aria-multiline": true, autocapitalize: "off", ...this.#names };
     for (const [name, value] of Object.entries(attributes)) this.#box.setAttribute(name, value);
     if (listing.lastChild instanceof Text) listing.lastChild.data = listing.lastChild.data.replace(/\n$/, "");
     this.#box.append(...listing.childNodes);
     listing.append(this.#box);
 
+    // Sphinx would take "/" as the shortcut to its search.
+    listing.parentElement.addEventListener("keydown", (event) => event.key === "/" && event.stopPropagation());
     this.#box.onfocus = () => this.open();
     this.#box.oninput = () => this.#edited(this.#box.textContent);
     this.#box.onbeforeinput = (event) => this.#insert(event);
@@ -40,7 +42,7 @@ export class Code {
   }
 
   get #names() {
-    return { "aria-label": this.#options.label, "aria-describedby": this.#options.hintId };
+    return { "aria-label": this.#options.label, "aria-describedby": this.#options.hintId, tabindex: "0" };
   }
 
   get canUndo() {

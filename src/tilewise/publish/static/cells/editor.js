@@ -44,6 +44,7 @@ export class Editor {
         cm.pythonLanguage,
         cm.syntaxHighlighting(COLOURS),
         cm.EditorView.contentAttributes.of(attributes),
+        cm.EditorView.editorAttributes.of({ class: "mathjax_ignore" }),
         cm.EditorView.domEventHandlers({ blur: stopEditing }),
         cm.EditorView.updateListener.of(({ docChanged, state, transactions }) => {
           if (transactions.some((one) => one.annotation(cm.Transaction.userEvent))) this.#isEditing = this.#view.hasFocus;

@@ -54,7 +54,7 @@ export async function showWork(element) {
   element.replaceChildren(summary, form, lists);
 
   const update = () => {
-    summary.textContent = `You have solved ${names.filter(isSolved).length} of ${count(names.length, "exercise")}.`;
+    summary.textContent = `You have solved ${names.filter(isSolved).length} of the ${count(names.length, "exercise")} that run in the page.`;
     submit.disabled = answered().length === 0;
     const loose = looseDrafts(pages).map((draft) => looseCode(draft, pages));
     const why = "The book changed this code's cell, or another tab or a link took its place.";
