@@ -58,9 +58,14 @@ def test_the_namespace_lasts_until_a_reset(worker):
     assert "NameError" in worker.ask("run", id="b", source="x").error
 
 
-def test_it_works_on_cpython_too(start_worker):
+def test_it_works_on_cpython_too_and_loads_no_other_language(start_worker):
     with start_worker("cpython") as worker:
+        assert "because Python in the page has no GPU" in worker.run(FIRST).text()
         assert worker.run(FIRST, KERNEL, LAUNCHER, "double(2)").text() == "tensor([2., 2.])"
+        assert (
+            worker.run("import sys\n{'tilewise.cuda', 'tilewise.tilelang'} & {*sys.modules}").text()
+            == "set()"
+        )
 
 
 def test_earlier_statements_run_silently_and_once(worker):

@@ -35,10 +35,11 @@ def _handler() -> "Handler":
     from tilewise import numpy_torch
     from tilewise.browser import ipython
     from tilewise.browser.requests import Handler
-    from tilewise.core import languages, real_compiler
+    from tilewise.core import real_compiler
+    from tilewise.emulator import triton_shim
 
     real_compiler.shared_bytes = real_compiler.listing = lambda *question: None
     numpy_torch.install()
     ipython.install()
-    languages.default().activate()
+    triton_shim.install()
     return Handler()

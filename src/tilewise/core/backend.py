@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tilewise.core.front_end import FRONT_END
+
 OLDEST_CAPABILITY = (7, 0)
 TESTED_TORCH = "2.13.0"
 _CUDA_BUILDS = {"12.6": range(70, 75), "13.0": range(75, 130)}
@@ -44,6 +46,8 @@ def probe() -> Backend:
     """Finds whether this machine has a GPU that the course can use, whatever `TILEWISE_BACKEND` says."""
     import torch
 
+    if FRONT_END.get():
+        return Backend(False, "Python in the page has no GPU")
     if not torch.cuda.is_available():
         cpu_build = torch.version.cuda is None and torch.version.hip is None
         return Backend(

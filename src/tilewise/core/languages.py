@@ -4,6 +4,7 @@ import functools
 import importlib
 from pathlib import Path, PurePath
 
+from tilewise.core.front_end import FRONT_END
 from tilewise.core.language import Language
 from tilewise.core.python_syntax import PYTHON
 from tilewise.core.syntax import Syntax
@@ -27,6 +28,8 @@ def with_module(module: str) -> list[str]:
 
 def install_hooks() -> None:
     """Lets each language that has a `hook.py` take over its toolchain, whenever that comes to be imported."""
+    if FRONT_END.get():  # The page has no toolchain, and these imports would delay its first result.
+        return
     for name in with_module("hook"):
         importlib.import_module(f"tilewise.{name}.hook").install()
 

@@ -6,7 +6,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from tilewise.core import languages, stand_in
-from tilewise.core.front_end import FRONT_END
 from tilewise.core.places import ipython_shell
 
 if TYPE_CHECKING:
@@ -25,8 +24,6 @@ def setup() -> torch.device:
         shell.extension_manager.load_extension("tilewise")
     if backend.gpu:
         print(f"Kernels run on the GPU: {backend.reason}, with Triton {sys.modules['triton'].__version__}.")
-    elif FRONT_END.get():
-        print("Kernels run on Tilewise's emulator, in this page.")
     else:
         print(f"Kernels run on Tilewise's emulator, on the CPU, because {backend.reason}.")
     return torch.device("cuda" if stand_in.is_active() else backend.device)
