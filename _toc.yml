@@ -42,6 +42,7 @@ parts:
     numbered: 1
     chapters:
       - file: book/18_profiling
+      - file: book/19_gemm
   - caption: For learners
     chapters:
       - file: book/glossary

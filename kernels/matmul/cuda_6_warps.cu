@@ -15,7 +15,8 @@ warps_kernel(const float* a, const float* b, float* c, int m, int n, int k) {
     __shared__ __align__(16) float a_tile[TILE_K][TILE + 4], b_tile[TILE_K][TILE];
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    int y = warp / (TILE / WARP_N) * WARP_M + lane / 4 * 4, x = warp % (TILE / WARP_N) * WARP_N + lane % 4 * 4;
+    int y = warp / (TILE / WARP_N) * WARP_M + lane / 4 * 4,
+        x = warp % (TILE / WARP_N) * WARP_N + lane % 4 * 4;
     __align__(16) float acc[ROWS][COLS] = {}, a_part[ROWS], b_part[COLS];
     for (int start = 0; start < k; start += TILE_K) {
         for (int j = 0; j < LOADS; j++) {

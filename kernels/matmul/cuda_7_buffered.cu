@@ -15,7 +15,8 @@ buffered_kernel(const float* a, const float* b, float* c, int m, int n, int k) {
     __shared__ __align__(16) float a_tile[2][TILE_K][TILE + 4], b_tile[2][TILE_K][TILE];
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    int y = warp / (TILE / WARP_N) * WARP_M + lane / 4 * 4, x = warp % (TILE / WARP_N) * WARP_N + lane % 4 * 4;
+    int y = warp / (TILE / WARP_N) * WARP_M + lane / 4 * 4,
+        x = warp % (TILE / WARP_N) * WARP_N + lane % 4 * 4;
     __align__(16) float acc[ROWS][COLS] = {}, a_part[ROWS], b_part[COLS];
     float4 a_next[LOADS], b_next[LOADS];
     auto fetch = [&](int start) {
