@@ -3,16 +3,19 @@
 import functools
 import math
 import random
+import struct
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from tilewise.numpy_torch import devices
+from tilewise.numpy_torch import devices, dtypes
 from tilewise.numpy_torch.dtypes import Array
-from tilewise.numpy_torch.missing import needs_pytorch
+from tilewise.numpy_torch.tensor import Tensor, computed, stored
 
 _DEFAULT_SEED = 67280421310721
+_STATE = struct.Struct("<QiiQ624Q8xd8xi12x")
+"""Torch's layout: the seed, the place in the words, the words, and a spare normal number."""
 _CHUNK = 2**14
 """Numbers made at once, so that the temporaries stay in the cache."""
 _LOG = (
@@ -62,17 +65,22 @@ class Generator:
     def initial_seed(self) -> int:
         return self._seed
 
-    def get_state(self, *state: Any) -> None:
-        raise needs_pytorch("A generator's state")
+    def get_state(self) -> Tensor:
+        *words, used = state = self._twister.getstate()[1]
+        next_word = 0 if state == _seeded_state(self._seed % 2**32) else used
+        spare = (0.0, False) if self._spare is None else (self._spare, True)
+        packed = _STATE.pack(self._seed, 625 - used, 1, next_word, *words, *spare)
+        return computed((_STATE.size,), dtypes.uint8, devices.CPU, lambda: np.frombuffer(packed, np.uint8))
 
-    set_state = get_state
-
-    def _save(self) -> tuple[Any, ...]:
-        return self._seed, self._spare, self._twister.getstate()
-
-    def _restore(self, saved: tuple[Any, ...]) -> None:
-        self._seed, self._spare, state = saved
-        self._twister.setstate(state)
+    def set_state(self, new_state: Tensor) -> Self:
+        if new_state.dtype is not dtypes.uint8:
+            raise TypeError("RNG state must be a torch.ByteTensor")
+        if new_state.numel() != _STATE.size:
+            raise RuntimeError(f"Expected a state of size {_STATE.size}, but found {new_state.numel()}")
+        self._seed, left, _, _, *words, spare, has_spare = _STATE.unpack(stored(new_state).tobytes())
+        self._spare = spare if has_spare else None
+        self._twister.setstate((3, (*words, 625 - left), None))
+        return self
 
     def _words(self, count: int, wide: bool = False) -> Array:
         """Returns random integers of 32 bits, or if `wide` of 64."""

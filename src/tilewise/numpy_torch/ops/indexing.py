@@ -380,3 +380,12 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     if not input.is_meta:
         _put(result, key, pointwise.mul(source, alpha), accumulate=True)
     return result
+
+
+@in_place("index_fill")
+@operator("index_fill")
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    _check_index("index_fill", index)
+    whole = [None] * layout.axis(dim, input.ndim)
+    filler = creation.scalar_tensor(value, dtype=input.dtype, device=devices.CPU)
+    return index_put_(copies.clone(input), [*whole, index], filler)

@@ -154,18 +154,21 @@ def manual_seed(seed: Any) -> Generator:
 
 @contextlib.contextmanager
 def fork_rng(devices: Any = None, enabled: bool = True) -> Iterator[None]:
-    saved = default_generator._save()
+    saved = default_generator.get_state()
     try:
         yield
     finally:
         if enabled:
-            default_generator._restore(saved)
+            default_generator.set_state(saved)
 
 
 NAMES.update({"torch.Generator": Generator, "torch.random.fork_rng": fork_rng})
-for _place in ("torch", "torch.random"):
-    NAMES[f"{_place}.default_generator"], NAMES[f"{_place}.manual_seed"] = default_generator, manual_seed
-    NAMES[f"{_place}.seed"], NAMES[f"{_place}.initial_seed"] = (
-        default_generator.seed,
-        default_generator.initial_seed,
-    )
+for _name, _value in {
+    "default_generator": default_generator,
+    "manual_seed": manual_seed,
+    "seed": default_generator.seed,
+    "initial_seed": default_generator.initial_seed,
+    "get_rng_state": default_generator.get_state,
+    "set_rng_state": default_generator.set_state,
+}.items():
+    NAMES[f"torch.{_name}"] = NAMES[f"torch.random.{_name}"] = _value
