@@ -308,7 +308,7 @@ for language, gelu in gelus.items():
 #
 # ## Which is the fastest?
 #
-# > **Predict.** CUDA gives us the most control. Are our best CUDA kernels the fastest?
+# > **Predict.** CUDA gives us the most control. For add, GELU, transpose and sum, are our best CUDA kernels the fastest?
 #
 # <details>
 # <summary>Answer</summary>

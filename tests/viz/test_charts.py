@@ -98,7 +98,7 @@ def test_timings_says_what_a_call_costs_where_that_was_recorded(show, reports):
     timings = tuple(replace(t, call_ms=0.091, peer_call_ms=0.016) for t in report.timings)
     figure = viz.timings(replace(report, timings=timings))
     sentence = "A call in a loop, with Python included and the cache not flushed, on H100 (recorded): "
-        "add kernel 91 µs; torch.add 16 µs."
+    sentence += "add kernel 91 µs; torch.add 16 µs."
     assert sentence in repr(figure)
     assert sentence in " ".join(show(figure).labels())
 
