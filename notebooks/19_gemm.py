@@ -456,9 +456,9 @@ counters.only("4_registers", "5_vectorized", "6_warps", "7_buffered", "cuBLAS")
 viz.stalls(bench.experiment("gemm stalls", recorded_on="H200").only("6_warps", "7_buffered"))
 
 # %% [markdown]
-# Look at version 6. "Selected" and "not selected" are warps that are ready, and "other" adds up several reasons.
-# Of the rest, the longest is "long scoreboard". In each iteration, a warp asks global memory for the next tiles,
-# and then can do nothing until they arrive.
+# Look at the stalls of version 6. Apart from "other", which adds up several reasons, the longest is "long
+# scoreboard". In each iteration, a warp asks global memory for the next tiles, and then can do nothing until they
+# arrive.
 #
 # ## Version 7: double buffering
 #
@@ -689,7 +689,8 @@ import math
 
 
 def solve(m, n, k, tile, tile_k, rows, cols):
-    from_global = m * k + k * n  # Right only if there is one block.
+    blocks = math.ceil(m / tile) * math.ceil(n / tile)
+    from_global = blocks * 2 * tile * k  # Right only if the tiles fit exactly.
     from_shared = 0
     return from_global, from_shared
 

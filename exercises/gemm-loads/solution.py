@@ -9,7 +9,8 @@ def solve(m, n, k, tile, tile_k, rows, cols):
     steps = math.ceil(k / tile_k) * tile_k
     from_shared = down * across * threads * steps * (rows + cols)
     # STUB
-    # from_global = m * k + k * n  # Right only if there is one block.
+    # blocks = math.ceil(m / tile) * math.ceil(n / tile)
+    # from_global = blocks * 2 * tile * k  # Right only if the tiles fit exactly.
     # from_shared = 0
     # END SOLUTION
     return from_global, from_shared

@@ -10,7 +10,7 @@ import tilewise.emulator.language as tl
 from tilewise import cuda, viz
 from tilewise.bench import catalog
 from tilewise.measurements import Ceilings, Provenance, Report, Timing
-from tilewise.viz.render.scene import NARROW, WIDE
+from tilewise.viz.render.scene import NARROW, WIDE, Text
 
 CARD = Provenance("Tesla T4", "2026-01-01", {}, "invented")
 CEILINGS = Ceilings(100, 1, 10, 0, CARD)
@@ -109,6 +109,19 @@ def test_standings_take_the_size_asked_for_and_open_on_this_run():
     assert "This add kernel reaches 25% of the roof on the T4 (this run)" in repr(viz.standings(both))
     assert "reaches 20%" in repr(viz.standings(both).at(gpu="T4 (recorded)"))
     assert "reaches 10%" in repr(viz.standings(both, sizes={"add": 8}).at(gpu="T4 (recorded)"))
+
+
+@pytest.mark.parametrize("width", [NARROW, WIDE])
+def test_standings_keep_two_dtypes_of_one_operation_apart(width):
+    single = timing("cuda", "1_a", 2, flops=10**9)
+    half = timing("triton", "1_a", 0.125, flops=10**9, dtype="fp16", case="n=9 fp16", size=9)
+    figure = viz.standings(report(single, half))
+    assert repr(figure).startswith("These 2 kernels reach 50% to 80% of the roof")
+    scene = figure._frame.scene(width)
+    names = [spot.name for spot in scene.spots]
+    assert len(set(names)) == len(names) == 4 and {"peer-add", "peer-add-fp16"} <= set(names)
+    labels = " ".join(shape.text for shape in scene.shapes if isinstance(shape, Text))
+    assert "fp32" in labels and "fp16" in labels
 
 
 def test_a_headline_of_first_attempts_does_not_call_them_the_best():

@@ -132,7 +132,9 @@ def _draw(groups: Sequence[Sequence[_Entry]], scene: Scene) -> None:
         scene.text(0, y + 9, op, 14, bold=True)
         bound = f"roof: {max(limits, key=lambda name: limits[name])}"
         case = f"n = {timing.size:,}" if timing.case.startswith("n=") else timing.case.split()[0]
-        about = bound if scene.narrow else f"{case.replace('x', ' × ')} · {timing.dtype} · {bound}"
+        if sum(other[0].timing.op == op for other in groups) > 1 or not scene.narrow:
+            bound = f"{timing.dtype} · {bound}"
+        about = bound if scene.narrow else f"{case.replace('x', ' × ')} · {bound}"
         scene.label(words.width(op, 14, bold=True) + 10, y + 9, about)
         band = Box(left, y + 20, width, _LANE * len(lanes))
         scene.rect(band._replace(width=x(1) - left), palette.WASH, radius=0)
