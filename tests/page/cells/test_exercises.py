@@ -64,7 +64,9 @@ def test_the_first_exercise_by_keyboard_alone(new_reader, width):
     page.reload()
     assert reader.code(cell) == answer
     expect(cell.locator("[data-status]")).to_have_attribute("data-status", "passed")
-    expect(page.locator(".toc-entry a", has_text="Add two vectors").locator(".solved-mark")).to_have_text("✓")
+    expect(
+        page.locator(".bd-sidebar-secondary a", has_text="Add two vectors").locator(".solved-mark")
+    ).to_have_text("✓")
     for contents in (page.locator(".bd-links"), reader.open("welcome").locator("article table")):
         mark = contents.locator("a", has_text="The grid").locator(".solved-mark")
         expect(mark).to_have_attribute("aria-label", "1 of 3 exercises solved")

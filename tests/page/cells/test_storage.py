@@ -1,5 +1,6 @@
 """The reader's code is kept through reloads, two tabs, storage that fails, and a new edition of the book."""
 
+import hashlib
 import json
 from urllib.parse import urlsplit
 
@@ -31,10 +32,12 @@ def kept_code(reader):
     return work.locator(".kept-code pre").all_inner_texts()
 
 
-def test_an_edit_survives_a_reload_until_it_is_reset(reader):
+def test_an_edit_survives_a_reload_until_it_is_reset(reader, prefix):
     page = reader.open("01_grid")
     cell = reader.cell(page, KERNEL)
+    digest = hashlib.sha256(cell.get_by_role("textbox").inner_text().encode()).hexdigest()[:16]
     reader.write(cell, "mine = '</script> é'")
+    assert list(stored(page)) == [f"{prefix}draft:book/01_grid/{digest}-1"]
     page.reload()
     assert reader.code(cell) == "mine = '</script> é'"
     expect(cell.get_by_role("status")).to_contain_text("your saved code")
