@@ -1,10 +1,11 @@
-"""The judge on NumPy gives the verdicts that it gives on PyTorch."""
+"""On NumPy, the judge and the benchmark give the verdicts that they give on PyTorch."""
 
 import runpy
 from pathlib import Path
 
 import pytest
 
+from tilewise.bench import catalog
 from tilewise.judge.search import MAX_BROWSER_ELEMENTS
 
 pytestmark = pytest.mark.slow
@@ -57,3 +58,13 @@ def test_a_pass_on_smaller_cases_says_so(solutions, on_pytorch):
     assert "up to 5,000,000 elements" in ours["headline"] and "up to 10,000,000 elements" in real["headline"]
     note = "A browser tries smaller cases. In Python the judge also runs one of 10,000,000 elements."
     assert ours["details"] == [note, *real["details"]]
+
+
+def test_the_books_triton_kernels_pass_their_checks_and_a_wrong_one_does_not(results_of):
+    kernels = [one for op in catalog.operations() for one in catalog.kernels(op) if one.language == "triton"]
+    start = "from tilewise.bench import catalog, check; "
+    right = [f"{start}check({k.op!r}, catalog.{k!r}.load(), {k.version!r})" for k in kernels]
+    unwritten = f"{start}check('add', lambda a, b: torch.empty_like(a))"
+    errors = results_of("cpython", "beyond.py", unwritten, *right)
+    assert "The output starts as NaN" in errors.pop(unwritten)
+    assert errors == dict.fromkeys(right, "")
