@@ -274,7 +274,7 @@ viz.counts({"blocks of 64": small_blocks, "blocks of 1,024": large_blocks})
 # there is. Four is good for pictures; real kernels use hundreds or thousands of lanes, so that each
 # program has enough to do.
 #
-# In a running notebook, the controls of the next cell launch your kernel again as you move them. Try to
+# Run the next cell. Its controls launch your kernel again as you move them. Try to
 # get a single program, and then a grid with no hatched lane.
 
 

@@ -172,7 +172,7 @@ viz.mask_tail(sizes).at(n=1000)
 
 # %% [markdown]
 # There are the 24 lanes of the opening question: the hatched end of program 3. Switch to $n = 1$ to see
-# the other extreme, with one live lane. In a running notebook, the next cell lets you try
+# the other extreme, with one live lane. Run the next cell to try
 # other launches. Which block size masks the most lanes for 1,025 elements?
 
 # %%
