@@ -1,6 +1,7 @@
 """`load_inline` and `load` with no GPU. With one, the tests of right code also run on the real PyTorch."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 import tilewise
 from tilewise import cuda
+from tilewise.bench.catalog import Kernel
 from tilewise.cuda import hook, toolchain
 from tilewise.errors import KernelWarning, UnsupportedError
 from tilewise.stand_in.device import standing_in
@@ -138,3 +140,20 @@ def test_watch_sees_its_launches(module):
 def test_what_does_not_build(extensions, old, new, error, said):
     with pytest.raises(error, match=said):
         extensions.load_inline("squares", "", SQUARE.replace(old, new))
+
+
+def test_chapter_19s_extension_multiplies_and_refuses(device, pytestconfig):
+    chapter = (pytestconfig.rootpath / "book/19_gemm.md").read_text("utf-8")
+    host = cuda.load(Kernel("matmul", "cuda", "7_buffered").path).gemm_buffered
+    names = {"torch": torch, "device": device, "gemm_buffered": host}
+    exec(re.search(r"(?s)```python\n(from torch.utils.cpp_extension.*?)```", chapter)[1], names)
+    sgemm, a, b = names["module"].sgemm, names["a"], names["b"]
+    torch.testing.assert_close(sgemm(b.T, b), b.T @ b, atol=1e-4, rtol=0)
+    for left, right, message in [
+        (a, a, "shapes do not match"),
+        (a, b[:, :35], "multiples of 4"),
+        (a[:0], b, "empty or too long"),
+        (a.view(-1)[1:21].view(1, 20), b, "must be aligned"),
+    ]:
+        with pytest.raises(RuntimeError, match=message):
+            sgemm(left, right)
