@@ -153,6 +153,7 @@ def test_a_traceback_has_only_the_readers_lines(worker):
         ("!pip install x", "only in the notebook"),
         ("import matplotlib", "no module named 'matplotlib'"),
         ("import torch\ntorch.ones(1, device='cuda')", "The page has no GPU"),
+        ("import tilewise.cuda\ntilewise.cuda.compile('extern \"C\" void f() {}').f()", "A browser has none"),
         ("input()", "cannot wait for typed input"),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("def f():\n    f()\nf()", "RecursionError"),

@@ -76,6 +76,8 @@ def find_missing() -> str:
 def how_to_get_cxx() -> str:
     if sys.platform == "win32":
         return "Use WSL 2 or Colab: on Windows itself, CUDA C++ cannot run on the CPU."
+    if sys.platform == "emscripten":
+        return "A browser has none, so run this in the notebook."
     if own := os.environ.get("CXX"):
         return f"CXX is set to {own!r}, which does not run. Unset it, or name g++ or clang++."
     command = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install g++"
