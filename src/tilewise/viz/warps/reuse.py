@@ -146,9 +146,9 @@ def _draw_part(part: _Part, scene: Scene, left: float, width: float) -> Box:
     def extent(length: int) -> float:
         return max(length * unit, 2.5)  # One element must still be seen.
 
-    for row, height in _runs(part.owned.any(axis=1)):
+    for row, height in _runs(part.owned.max(axis=1)):
         scene.rect(of_a._replace(y=square.y + row * unit, height=extent(height)), palette.BLUE, radius=0)
-    for col, length in _runs(part.owned.any(axis=0)):
+    for col, length in _runs(part.owned.max(axis=0)):
         scene.rect(of_b._replace(x=square.x + col * unit, width=extent(length)), palette.BLUE, radius=0)
     row = 0
     for runs, alike in itertools.groupby(map(_runs, part.owned)):
