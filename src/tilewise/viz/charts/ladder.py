@@ -14,7 +14,7 @@ from tilewise.viz.render.palette import Paint
 from tilewise.viz.render.scene import Box, Point, Scene
 from tilewise.viz.render.views import Choice, Frame
 
-_HUES = ("#8a7fe0", "#e69f00", "#2b8fd6", "#009e73", "#cc79a7", "#d55e00")
+_HUES = ("#8a7fe0", "#e69f00", "#2b8fd6", "#009e73", "#cc79a7", "#d55e00", "#b5c43a")
 _UNITS = {"bandwidth": "GB/s", "tflops": "TFLOP/s"}
 _MIN_SIZE_RATIO = 1.05
 """Two sizes nearer than this, such as 4,095 and 4,096, would share a place on a logarithmic axis."""
