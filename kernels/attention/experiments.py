@@ -113,8 +113,13 @@ def call_cost(n: int = 128) -> Observation:
     with mock.patch.object(tuned, "tuned_attention_kernel", mock.MagicMock()) as spy:
         tuned.attention(q, k, v)
     (grid,), arguments = spy.__getitem__.call_args.args, spy[None].call_args
+
+    def check_and_choose() -> None:
+        tuned.check_heads(q, k, v)
+        tuned.choose_tiles(n)
+
     steps: dict[str, Callable[[], object]] = {
-        "checks and tiles": lambda: (tuned.check_heads(q, k, v), tuned.choose_tiles(n)),
+        "checks and tiles": check_and_choose,
         "output and four descriptors": lambda: [
             tuned.describe(x, 64) for x in (q, k, v, torch.empty_like(q))
         ],
