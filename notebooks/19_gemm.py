@@ -206,8 +206,8 @@ traces["3_shared"] = trace(gemm_shared)
 viz.reuse(traces, SHAPE).at(version="3_shared")
 
 # %% [markdown]
-# The block's square is now 32 × 32, and the kernel reaches the reuse that it allows. The thread's square has not
-# changed.
+# The block's part of C is now 32 × 32, and the kernel reaches the reuse that this allows. The thread's part is
+# still one element.
 #
 # > **Predict.** The reuse of global memory has gone from 0.5 to 16. Will the kernel be 32× as fast?
 #
@@ -294,7 +294,7 @@ traces["4_registers"] = trace(gemm_registers)
 viz.reuse(traces, SHAPE).at(version="4_registers")
 
 # %% [markdown]
-# Look at the thread's square: its 64 elements are not neighbours. They lie 16 apart, so that neighbouring threads
+# Look at the thread's part: its 64 elements are not neighbours. They lie 16 apart, so that neighbouring threads
 # read neighbouring words of `b_tile`, with no bank conflict. Reuse depends only on how many rows and columns a
 # thread has, and not on where they are. In the H200's record this version is 3.5× as fast as version 3.
 #
@@ -373,8 +373,8 @@ for version in ("4_registers", "5_vectorized"):
     print(f"{version:13}{requests:6,} loads and stores, for {M * N * K // 32:,} FMA instructions")
 
 # %% [markdown]
-# These counts are of warps' instructions. The same floats now move in about 1/4 as many. In the H200's record,
-# version 5 is 1.25× as fast as version 4.
+# Each instruction is counted once for a whole warp. The same floats now move in about 1/4 as many instructions.
+# In the H200's record, these changes together make the kernel 1.25× as fast as version 4.
 #
 # ## Version 6: a warp's tile
 #
@@ -447,18 +447,20 @@ viz.reuse(traces, SHAPE).at(version="6_warps")
 counters.only("4_registers", "5_vectorized", "6_warps", "7_buffered", "cuBLAS")
 
 # %% [markdown]
-# Compare versions 5 and 6. Shared memory is less busy, as we planned, but it was no longer the limit. In both,
+# Compare versions 5 and 6. Shared memory is less busy, as we planned, but it was only 55% busy before. In both,
 # nine of ten instructions are FMAs, and 1/3 of the issue slots are empty. Both need so many registers that an SM
-# holds only two blocks. The barriers keep a block's warps together, so they all wait at the same time. What do
-# they wait for?
+# holds only two blocks. Version 6's blocks have half as many warps, so its occupancy is half as high.
+#
+# A slot is empty when none of a scheduler's warps is ready. From the code we infer why that happens so often: the
+# barriers keep a block's warps together, so they all wait at the same time. What do they wait for?
 
 # %%
 viz.stalls(bench.experiment("gemm stalls", recorded_on="H200").only("6_warps", "7_buffered"))
 
 # %% [markdown]
-# Look at the stalls of version 6. Apart from "other", which adds up several reasons, the longest is "long
-# scoreboard". In each iteration, a warp asks global memory for the next tiles, and then can do nothing until they
-# arrive.
+# Look at the pale bars of version 6, where a warp is not ready. Apart from "other", which adds up several reasons,
+# the longest is "long scoreboard". In each iteration, a warp asks global memory for the next tiles, and then can do
+# nothing until they arrive.
 #
 # ## Version 7: double buffering
 #
@@ -583,11 +585,12 @@ report = bench.measure("matmul", ladder, sizes=[512, 1024, 2048, 4096], language
 viz.size_sweep(report, rate="tflops")
 
 # %% [markdown]
-# Read the right edge first. In the H200's record we end at 0.88× the speed of cuBLAS, and `torch.compile` takes
-# almost the same time as cuBLAS. On the left the order changes, and version 3 is our fastest. A side of 512 makes
-# only 16 tiles of 128 × 128, for 132 SMs. That is why a library has many kernels.
+# Read the right edge first. In the H200's record we end at 0.88× the speed of both cuBLAS and `torch.compile`.
+# On the left we are much further behind, and the order changes: at 512, version 3 is our fastest in that record.
+# We infer the cause from a count, not from a profile. A side of 512 makes only 16 tiles of 128 × 128, and a side
+# of 1,024 makes 64, for 132 SMs. That is why a library has many kernels.
 #
-# Two counters explain the whole ladder. Take the share of the issue slots that a kernel fills, and divide it by
+# At 4,096, two counters account for all seven times. Take the share of the issue slots that a kernel fills, and divide it by
 # its instructions for each FMA. The result is the share of the slots that do FMAs, so it should predict the
 # speed.
 
@@ -602,11 +605,12 @@ print(counters.provenance)
 
 # %% [markdown]
 # The two columns agree. cuBLAS has almost the same registers, occupancy and instruction count as version 7. It
-# wins by filling 90% of the issue slots, where we fill 77%.
+# wins by filling 90% of the issue slots, where we fill 77%. In the record of stalls, most of that difference is
+# under "other", so these counters do not name its cause.
 #
 # And Triton? In chapter 8's record, its first kernel reaches 42 TFLOP/s in fp32, on an H100. Version 7 reaches 45
-# on an H200, which has the same SMs. So that is what `tl.dot` and its loop were hiding: tiles in shared memory
-# and in registers, vectorized loads, barriers and a pipeline.
+# on an H200, which has the same SMs. Similar speeds do not prove similar code. But this is the kind of work that
+# `tl.dot` and its loop hide: tiles in shared memory and in registers, vectorized loads, barriers and a pipeline.
 #
 # ## Ship it
 #
@@ -747,7 +751,8 @@ tilewise.check("gemm-loads", solve)
 #
 # The code is version 3 with double buffering. It is right when every side is a multiple of 16, but it has two mistakes
 # that show at other shapes. Fix them, and keep the design: for each 16 steps along K, a block may pass **one barrier** and
-# load **512 floats** from global memory. One extra iteration is allowed.
+# load **512 floats** from global memory. The judge rounds `k` up to a multiple of 16, and allows each block one
+# extra iteration.
 #
 # | `a` | `b` | `m` | `n` | `k` | `c` afterwards |
 # |---|---|---|---|---|---|
@@ -854,8 +859,10 @@ tilewise.check("gemm-loads", solve)
 # padding. ReLU is `fmaxf(x, 0.0f)`.
 #
 # The judge counts your loads at `m = n = 64` and `k = 16`, which is 65,536 FMAs. There your reuse must be **at least 2 for
-# shared memory**, and **at least 8 for global memory**, with the bias included. The launch below gives each block 64 × 64
-# elements and 256 threads. A larger tile would waste loads on zeros at that shape.
+# shared memory**, and **at least 8 for global memory**, with the bias included. Every load in your source
+# counts each time that it runs, even if a compiler could keep the value in a register.
+#
+# The launch below gives each block 64 × 64 elements and 256 threads. A larger tile would waste loads on zeros at that shape.
 #
 # | `a` | `b` | `bias` | `m` | `n` | `k` | `c` afterwards |
 # |---|---|---|---|---|---|---|
@@ -891,7 +898,6 @@ tilewise.check("gemm-loads", solve)
 # <summary>Hint 2</summary>
 #
 # Follow version 4. In each step along K, copy four floats of A's tile and four of B's to registers, and then do 16 FMAs.
-# The judge counts the source as it is written, so a shared array in the innermost loop counts each time.
 #
 # </details>
 #
