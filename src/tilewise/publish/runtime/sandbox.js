@@ -28,8 +28,9 @@ export class Sandbox {
     const channels = [this.#worker, this.#errors];
     for (const { port1 } of channels) port1.onmessage = ({ data }) => onMessage(data);
     const frame = this.#frame;
-    frame.style.display = "none";
-    frame.title = "Python";
+    // Chromium gives a hidden frame's process the lowest priority, so this one is a clear pixel on the screen.
+    frame.style.cssText = "position: fixed; left: 0; bottom: 0; width: 1px; height: 1px; border: 0; opacity: 0";
+    Object.assign(frame, { title: "Python", inert: true, ariaHidden: true, tabIndex: -1 });
     frame.setAttribute("sandbox", "allow-scripts");
     frame.srcdoc = `<meta http-equiv="Content-Security-Policy" content="${POLICY}"><script>(${startWorker})()</script>`;
     const ports = channels.map(({ port2 }) => port2);
