@@ -590,7 +590,7 @@ viz.size_sweep(report, rate="tflops")
 # We infer the cause from a count, not from a profile. A side of 512 makes only 16 tiles of 128 × 128, and a side
 # of 1,024 makes 64, for 132 SMs. That is why a library has many kernels.
 #
-# At 4,096, two counters account for all seven times. Take the share of the issue slots that a kernel fills, and divide it by
+# At 4,096, two counters account for every version's speed. Take the share of the issue slots that a kernel fills, and divide it by
 # its instructions for each FMA. The result is the share of the slots that do FMAs, so it should predict the
 # speed.
 
