@@ -1,4 +1,4 @@
-// GEMM: every access moves four floats. N and K must be multiples of 4, and the pointers of 16.
+// GEMM: every access moves four floats. Every row of A, B and C must start at a multiple of 16 bytes.
 constexpr int TILE = 128, TILE_K = 16, THREADS = 256;
 constexpr int ROWS = 8, COLS = 8, ROW_GAP = 64, COL_GAP = 64;  // A thread's share, in squares of 4 x 4.
 constexpr int LOADS = TILE * TILE_K / 4 / THREADS;

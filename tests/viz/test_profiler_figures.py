@@ -87,3 +87,8 @@ def test_another_kind_of_table_is_refused():
         viz.timeline({"run": record("stall reasons")})
     with pytest.raises(ValueError, match="has rows"):
         viz.stalls(record("stall reasons", rows={}))
+
+
+def test_stalls_names_the_longest_stall_of_kernels_that_mostly_issue():
+    table = bench.experiment("gemm stalls", recorded_on="H200").only("6_warps")
+    assert "A warp's longest stall is “long scoreboard” in 6_warps" in repr(viz.stalls(table))

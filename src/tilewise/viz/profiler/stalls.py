@@ -37,8 +37,12 @@ def stalls(table: tables.Table) -> Figure:
         cycles[name] = dict(zip(table.columns[1:-1], parts, strict=True))
         cycles[name]["other"] = max(0, total - sum(parts))
     longest = {name: max(own, key=own.__getitem__) for name, own in cycles.items()}
+    noun = "state"
+    if set(longest.values()) == {"selected"}:  # That is always one cycle, and says nothing about the kernel.
+        stalled = [reason for reason in table.columns[1:-1] if not reason.endswith("selected")] or ["other"]
+        noun, longest = "stall", {name: max(stalled, key=own.__getitem__) for name, own in cycles.items()}
     each = [f"“{reason}” in {name}" for name, reason in list(longest.items())[:2]]
-    headline = f"A warp's longest state is {', and '.join(each)}"
+    headline = f"A warp's longest {noun} is {', and '.join(each)}"
     detail = " ".join(
         f"{name}: {words.join([f'{reason} {value:.1f}' for reason, value in own.items()])} cycles."
         for name, own in cycles.items()
