@@ -10,6 +10,16 @@ from tilewise.publish.runtime import serve as serving
 
 SUB_PATH = "/a/course"
 PATIENCE_S = 600
+# Playwright's own click scrolls and searches the whole page, which takes as long as most cells do.
+RUN = """cell => new Promise((resolve) => {
+  new MutationObserver((_, observer) => {
+    if (cell.dataset.state === "running") return;
+    observer.disconnect();
+    const parts = [...cell.querySelectorAll(".cell-status, .cell_output")];
+    resolve([cell.dataset.state, parts.map((part) => part.textContent).join("\\n")]);
+  }).observe(cell, { attributeFilter: ["data-state"] });
+  cell.querySelector("[data-action=run]").click();
+})"""
 
 
 @contextlib.contextmanager
@@ -57,12 +67,7 @@ class Reader:
 
     def run(self, cell):
         """Presses Run and waits. Returns how the cell ended, and all that it says."""
-        cell.evaluate("cell => delete cell.dataset.state")
-        cell.get_by_role("button", name="Run", exact=True).click()
-        cell.and_(self.page.locator("[data-state]:not([data-state=running])")).wait_for()
-        return cell.get_attribute("data-state"), "\n".join(
-            cell.locator(".cell-status, .cell_output").all_inner_texts()
-        )
+        return cell.evaluate(RUN)
 
 
 @pytest.fixture
@@ -84,6 +89,7 @@ def read_book(browser, built, serve):
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.goto(f"{site}/{name}.html")
+        page.locator("[data-cell] [role=textbox]").first.wait_for(state="attached")  # Scripts make these.
         return Reader(page)
 
     with browser.new_context(reduced_motion="reduce") as context:

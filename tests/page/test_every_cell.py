@@ -24,7 +24,10 @@ def runnable(built):
 
 def faults_of(reader, ids):
     """Runs a page's cells from top to bottom, and returns what went wrong."""
-    assert reader.page.locator("[data-cell]").count() == len(ids)
+    cells = reader.page.locator("[data-cell]")
+    assert cells.count() == len(ids)
+    assert cells.get_by_role("button", name="Run", exact=True, include_hidden=True).count() == len(ids)
+    assert cells.get_by_role("textbox", include_hidden=True).count() == len(ids)
     faults = []
     for number, one in enumerate(ids, 1):
         cell = reader.cell(f'[data-cell="{one}"]')
