@@ -96,8 +96,8 @@ def _shifted(x: Array, dim: int) -> Array:
 
 
 def _softmax(x: Array, dim: int) -> Array:
-    exps = np.exp(_shifted(x, dim))
-    return exps / np.sum(exps, dim, keepdims=True)
+    np.exp(exps := _shifted(x, dim), out=exps)  # In place, since a browser has little memory.
+    return np.divide(exps, np.sum(exps, dim, keepdims=True), out=exps)
 
 
 def _log_softmax(x: Array, dim: int) -> Array:
