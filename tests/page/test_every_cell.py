@@ -27,7 +27,7 @@ def faults_of(reader, ids):
     cells = reader.page.locator("[data-cell]")
     assert cells.count() == len(ids)
     assert cells.get_by_role("button", name="Run", exact=True, include_hidden=True).count() == len(ids)
-    assert cells.get_by_role("textbox", include_hidden=True).count() == len(ids)
+    assert cells.locator(".cell_input [role=textbox]").count() == len(ids)
     faults = []
     for number, one in enumerate(ids, 1):
         cell = reader.cell(f'[data-cell="{one}"]')
