@@ -318,7 +318,7 @@ viz.timings(bench.measure("add", add, sizes=[2**24, 2**24 + 1]))
 
 # %% [markdown]
 # Switch between the two lengths. In the book's records, our kernel takes 2% more time for the longer one on the
-# H100, and 7% more on the H200. PyTorch's time hardly changes. One extra program is far too little to explain
+# H100, and 6% more on the H200. PyTorch's time hardly changes. One extra program is far too little to explain
 # that: the cause is the compiler. When `n` is a multiple of 16,
 # Triton compiles a version that relies on it. The mask cannot then change within a group of four neighbours,
 # so one instruction, a *vectorized load*, can fetch all four. For other lengths, every program moves them one
