@@ -1,6 +1,8 @@
 """The code that is folded under an experiment's table."""
 
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
@@ -59,7 +61,8 @@ def test_every_record_comes_with_its_function_and_its_kernel(experiment):
 def test_a_run_of_the_readers_kernel_does_not_show_the_books(monkeypatch):
     cache = experiments.find("cache")
     measured = replace(cache.recorded(), code={})
-    monkeypatch.setattr("tilewise.kernels.add.experiments.cache", lambda add=None: measured)
+    module = SimpleNamespace(cache=lambda add=None: measured)  # The real one imports Triton.
+    monkeypatch.setitem(sys.modules, "tilewise.kernels.add.experiments", module)
     assert list(cache.run().code) == ["kernels/add/experiments.py", "kernels/add/triton_1_block.py"]
     assert list(cache.run(print).code) == ["kernels/add/experiments.py"]
 
