@@ -1,7 +1,6 @@
 """What limits each fp32 version in CUDA, read by Nsight Compute."""
 
 import functools
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,18 +20,13 @@ UNITS = {
     "occupancy, %": ("sm__warps_active.avg.pct_of_peak_sustained_active", 1),
 }
 REASONS = ("long_scoreboard", "short_scoreboard", "barrier", "lg_throttle", "mio_throttle", "not_selected")
-STALLS = {
-    reason.replace("_", " "): (f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio", 1)
-    for reason in (*REASONS, "selected")
-} | {"all": ("smsp__average_warp_latency_per_inst_issued.ratio", 1)}
+STALLS = nsight.stall_columns((*REASONS, "selected"))
 
 
 @functools.cache
 def _launches() -> dict[str, nsight.Launch]:
     metrics = [metric for metric, _ in (UNITS | STALLS).values()]
-    program = Path(__file__).with_name("cuda_profiled.py")
-    launches = nsight.count(metrics, sys.executable, program, from_start=False)
-    return dict(zip(NAMES, nsight.expect(launches, len(NAMES)), strict=True))
+    return nsight.count_script(metrics, Path(__file__).with_name("cuda_profiled.py"), NAMES)
 
 
 def _counters(name: str, caption: str, columns: Mapping[str, tuple[str, float]]) -> Observation:

@@ -1,6 +1,5 @@
 """How evenly a matmul's work is shared among the SMs, read by Nsight Compute."""
 
-import sys
 from pathlib import Path
 
 from tilewise.bench import nsight, timer
@@ -16,16 +15,15 @@ COUNTERS = {
 
 
 def idle_tensor_cores() -> Observation:
-    names = list(contestants())
     program = Path(__file__).with_name("profiled.py")
-    launches = nsight.count(COUNTERS.values(), sys.executable, program, from_start=False)
+    launches = nsight.count_script(COUNTERS.values(), program, list(contestants()))
     return Observation(
         "idle tensor cores",
         "The share of a kernel's time in which an SM's tensor cores are working, in fp16",
         ("M = N = K", *COUNTERS),
         {
             name: tuple(round(launch.counts[counter]) for counter in COUNTERS.values())
-            for name, launch in zip(names, nsight.expect(launches, len(names)), strict=True)
+            for name, launch in launches.items()
         },
         timer.provenance(nsight.METHOD),
     )

@@ -1,7 +1,6 @@
 """Why `torch.softmax` is slow at 4,096 columns: timings, timelines and counters. These need a GPU."""
 
 import functools
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -48,10 +47,7 @@ REASONS = (
     "not_selected",
     "selected",
 )
-STALLS = {
-    reason.replace("_", " "): (f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio", 1)
-    for reason in REASONS
-} | {"all": ("smsp__average_warp_latency_per_inst_issued.ratio", 1)}
+STALLS = nsight.stall_columns(REASONS)
 
 
 def _scores(n_rows: int = 8192, n_cols: int = 4096) -> torch.Tensor:
@@ -82,10 +78,7 @@ def _launches() -> dict[str, nsight.Launch]:
     metrics = [
         metric for table in (SPEED_OF_LIGHT, MEMORY, OCCUPANCY, STALLS) for metric, _ in table.values()
     ]
-    program = Path(__file__).with_name("profiled.py")
-    names = list(contestants())
-    launches = nsight.count(metrics, sys.executable, program, from_start=False)
-    return dict(zip(names, nsight.expect(launches, len(names)), strict=True))
+    return nsight.count_script(metrics, Path(__file__).with_name("profiled.py"), list(contestants()))
 
 
 def _counters(name: str, caption: str, columns: Mapping[str, tuple[str, float]]) -> Observation:

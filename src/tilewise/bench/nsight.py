@@ -4,8 +4,9 @@ import csv
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,20 @@ def count_cuda(metrics: Collection[str], source: Path, *arguments: str) -> list[
         program = Path(folder, source.stem)
         _run(_find("nvcc"), f"-arch=sm_{major}{minor}", source, "-o", program)
         return count(metrics, program, *arguments)
+
+
+def count_script(metrics: Collection[str], script: Path, names: Collection[str]) -> dict[str, Launch]:
+    """Returns, under these names, the launches that a Python script makes after `cudaProfilerStart`."""
+    launches = count(metrics, sys.executable, script, from_start=False)
+    return dict(zip(names, expect(launches, len(names)), strict=True))
+
+
+def stall_columns(reasons: Iterable[str]) -> dict[str, tuple[str, float]]:
+    """Returns the columns of `table` for these stall reasons, and then for all of a warp's cycles."""
+    return {
+        reason.replace("_", " "): (f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio", 1)
+        for reason in reasons
+    } | {"all": ("smsp__average_warp_latency_per_inst_issued.ratio", 1)}
 
 
 def expect(launches: list[Launch], number: int) -> list[Launch]:
