@@ -1,15 +1,19 @@
 """Students' files, written for a test, and ways to judge them."""
 
 import csv
+import io
 import json
 import os
 import subprocess
 import sys
 import time
+import zipfile
 
 import psutil
 import pytest
 
+from tilewise.cli import main
+from tilewise.grading import pool
 from tilewise.grading.isolation import JobRunner
 from tilewise.grading.job import Job
 
@@ -125,3 +129,38 @@ def read_rows(tmp_path):
             return list(csv.DictReader(file, delimiter=separator))
 
     return read_rows
+
+
+@pytest.fixture
+def zipped():
+    """Returns the bytes of a zip file, from each name's text or bytes."""
+
+    def zipped(files):
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        return buffer.getvalue()
+
+    return zipped
+
+
+@pytest.fixture
+def graded(save, zipped, runner, read_rows, tmp_path, monkeypatch):
+    """Runs `tilewise grade` on these files, as a folder or a zip, and returns the sheet's rows."""
+
+    def run_all(jobs, size):
+        yield from ((key, runner.run(job)) for key, job in jobs.items())
+
+    def graded(files, *options, name="export.zip"):
+        if name.endswith(".zip"):
+            save(zipped(files), name)
+        else:
+            for file, content in files.items():
+                save(content, f"{name}/{file}")
+        graded.status = main(["grade", name, *map(str, options)])
+        return read_rows() if (tmp_path / "grades.csv").exists() else None
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pool, "run_all", run_all)  # One worker serves every test.
+    return graded

@@ -117,7 +117,7 @@ def test_stopping_keeps_the_finished_rows_and_leaves_no_process(
     save(code.doing(f"open({str(started)!r}, 'w')", "import time; time.sleep(40)"), "class/b.py")
     save(code.right, "class/c.py")
     with command("grade", "class", "--jobs", "1", TMPDIR=str(tmp_path)) as grader:
-        while not (started.exists() and read_rows()):
+        while not (started.exists() and read_rows()[0]["score"]):
             assert grader.poll() is None
             time.sleep(0.05)
         workers = psutil.Process(grader.pid).children(recursive=True)
@@ -126,10 +126,8 @@ def test_stopping_keeps_the_finished_rows_and_leaves_no_process(
     assert "Traceback" not in err
     assert workers and all(has_ended(worker.pid) for worker in workers)
     scores = [(row["student"], row["score"]) for row in read_rows()]
-    if name == "SIGINT":
-        assert (grader.returncode, scores) == (130, [("a", "1"), ("b", ""), ("c", "")])
-    else:
-        assert scores == [("a", "1")]
+    assert scores == [("a", "1"), ("b", ""), ("c", "")]
+    assert grader.returncode == (130 if name == "SIGINT" else -signal.SIGKILL)
 
 
 def test_check_keeps_a_files_control_codes_from_the_terminal(save, capsys):

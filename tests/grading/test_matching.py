@@ -17,11 +17,11 @@ def matched(save, tmp_path):
     def matched(files, *chosen):
         for name, content in files.items():
             save(content, f"class/{name}")
-        matched.class_folder = scan_class(tmp_path / "class", list(judge.exercises()))
-        rows = match(tmp_path / "class", matched.class_folder, chosen)
+        matched.class_folder = scan_class(tmp_path / "class", list(judge.exercises()), tmp_path)
+        rows = match(matched.class_folder, chosen)
         return [
             (
-                row.found.student,
+                row.found.student.name,
                 row.exercise,
                 row.matched_by if row.result is NOT_JUDGED else row.result.reason,
             )
@@ -89,18 +89,17 @@ def test_the_option_overrides(matched):
 
 def test_a_folder_a_student_and_all_that_is_skipped(code, matched):
     accented = unicodedata.normalize("NFD", "Zoë Ng")
-    clutter = ["__MACOSX/._x.py", "b/.ipynb_checkpoints/x.ipynb", "b/env/pyvenv.cfg", "c/report.pdf", "d.zip"]
+    clutter = ["__MACOSX/._x.py", "b/.ipynb_checkpoints/x.ipynb", "b/env/pyvenv.cfg", "c/report.pdf"]
     files = {f"{accented}/week 1/x.py": code.right, "b/x.ipynb": [code.right], "b/util.py": "x = 1"}
     found = matched({f"unzipped/{name}": text for name, text in (files | dict.fromkeys(clutter, "")).items()})
     assert sorted(student for student, _, _ in found) == ["Zoë Ng", "b"]
-    assert matched.class_folder.students_without_files == ["c"]
+    assert sorted(student.name for student in matched.class_folder.students) == ["Zoë Ng", "b", "c"]
     assert {name.removeprefix("unzipped/") for name in matched.class_folder.skipped} == {
         "__MACOSX/",
         "b/.ipynb_checkpoints/",
         "b/env/",
         "b/util.py",
         "c/report.pdf",
-        "d.zip",
     }
 
 

@@ -1,14 +1,17 @@
 """The CSV: text stays text, and no earlier file is lost."""
 
+import errno
+import os
 from pathlib import Path
 
 import pytest
 
-from tilewise.grading.folder import StudentFile
+from tilewise.grading.output import OutputFile, numbered
 from tilewise.grading.result import GradingResult
-from tilewise.grading.sheet import ScoreSheet, SheetRow, escape_cell
+from tilewise.grading.sheet import SheetRow, escape_cell, score_sheet
+from tilewise.grading.students import Student, StudentFile
 
-FILE = StudentFile(Path("z.py"), "z.py", 'Zoë, "Z"', in_own_folder=False)
+FILE = StudentFile(Path("z.py"), "z.py", Student('Zoë, "Z"', "007", late=True), in_own_folder=False)
 ROW = SheetRow(FILE, "vector-add", "marker", GradingResult("failed", "wrong", "one\ntwo"))
 
 
@@ -44,31 +47,57 @@ def test_control_codes_go_and_a_cell_fits_excel():
 
 
 @pytest.mark.parametrize("separator", ",;")
-def test_a_row_is_on_disk_at_once(separator, tmp_path, read_rows):
-    sheet = ScoreSheet(None, separator)
-    sheet.add(ROW)
-    assert (tmp_path / "grades.csv").read_bytes().startswith(b"\xef\xbb\xbfstudent")
-    assert read_rows(separator=separator) == [
-        {
-            "student": 'Zoë, "Z"',
-            "exercise": "vector-add",
-            "score": "0",
-            "status": "failed",
-            "reason": "wrong",
-            "file": "z.py",
-            "matched_by": "marker",
-            "feedback": "one\ntwo",
-            "format": "tilewise-grades/1",
-        }
-    ]
-    sheet.finish([ROW])
+def test_the_two_formats(separator, tmp_path, read_rows):
+    first = {
+        "student": 'Zoë, "Z"',
+        "exercise": "vector-add",
+        "score": "0",
+        "status": "failed",
+        "reason": "wrong",
+        "file": "z.py",
+        "matched_by": "marker",
+        "feedback": "one\ntwo",
+        "format": "tilewise-grades/1",
+    }
+    second = first | {"format": "tilewise-grades/2", "student_id": "'007", "late": "yes"}
+    for by_student, row in ((False, first), (True, second)):
+        (tmp_path / "grades.csv").write_bytes(data := score_sheet([ROW], by_student, separator))
+        assert data.startswith(b"\xef\xbb\xbfstudent")
+        assert [list(one.items()) for one in read_rows(separator=separator)] == [list(row.items())]
 
 
 def test_no_file_is_overwritten(tmp_path):
     (tmp_path / "grades.csv").write_text("earlier")
     for _ in range(2):
-        ScoreSheet(None).finish([ROW])
+        OutputFile(numbered(Path("grades.csv")), b"new").update(b"newer")
     with pytest.raises(ValueError, match="already exists"):
-        ScoreSheet(tmp_path / "grades.csv")
-    assert (tmp_path / "grades.csv").read_text() == "earlier"
-    assert {path.name for path in tmp_path.iterdir()} == {"grades.csv", "grades-2.csv", "grades-3.csv"}
+        OutputFile(iter([tmp_path / "grades.csv"]), b"new")
+    files = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert files == {"grades.csv": "earlier", "grades-2.csv": "newer", "grades-3.csv": "newer"}
+
+
+def test_a_full_disk_leaves_the_last_whole_sheet(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    sheet = OutputFile(numbered(Path("grades.csv")), b"whole")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ValueError, match=r"No space left on device\. It is whole"):
+        sheet.update(b"more")
+    with pytest.raises(ValueError, match="No space left"):
+        OutputFile(numbered(Path("grades.csv")), b"another")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"grades.csv": "whole"}
+
+
+def test_a_sheet_that_a_spreadsheet_has_locked_ends_in_a_new_file(tmp_path, monkeypatch):
+    def locked(draft, target, replace=Path.replace):
+        if target.name == "grades.csv":
+            raise PermissionError
+        return replace(draft, target)
+
+    sheet = OutputFile(numbered(Path("grades.csv")), b"first")
+    monkeypatch.setattr(Path, "replace", locked)
+    sheet.update(b"second")
+    sheet.update(b"last", last=True)
+    assert sheet.path.read_text() == "last"
+    assert {path.name for path in tmp_path.iterdir()} == {"grades.csv", "grades-2.csv"}

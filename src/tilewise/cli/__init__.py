@@ -44,7 +44,12 @@ def _dispatch(options: argparse.Namespace) -> int:
 
             return doctor.run()
         case "exercises" | "stub" | "check" | "grade":
-            from tilewise.cli import exercises
+            from tilewise.cli import exercises, homework
 
+            homework.use_handout(options)
             return exercises.run(options)
+        case "assign" | "autograder":
+            from tilewise.cli import homework
+
+            return homework.run(options)
     return int(options.run(options))  # A language's own command.

@@ -52,6 +52,7 @@ def parse(given: Sequence[str]) -> argparse.Namespace:
     bench.add_argument("--json", action="store_true", help="print rows as JSON")
 
     _add_exercise_commands(commands)
+    _add_homework_commands(commands)
 
     notebooks = commands.add_parser(
         "notebooks", help="write the course as .ipynb files", epilog="A notebook that you changed is kept."
@@ -125,6 +126,36 @@ def _add_limits(command: argparse.ArgumentParser, seconds: str, memory_mb: int) 
     )
 
 
+def _add_homework_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    assign = commands.add_parser("assign", help="write a handout, with no solutions, from any exercises")
+    assign.add_argument(
+        "exercises", nargs="+", metavar="EXERCISE", help="a name, an exercise's folder, or a chapter's number"
+    )
+    assign.add_argument(
+        "-o", "--output", type=Path, default="homework", metavar="FOLDER", help="default: %(default)s"
+    )
+    assign.add_argument("--title", metavar="TEXT", help="default: the folder's name")
+    assign.add_argument("--no-hints", dest="hints", action="store_false", help="leave the hints out")
+
+    autograder = commands.add_parser("autograder", help="write a Gradescope autograder for a handout")
+    autograder.add_argument("handout", type=Path, metavar="HANDOUT", help="what `tilewise assign` wrote")
+    autograder.add_argument(
+        "-o", "--output", type=Path, default="autograder.zip", metavar="FILE", help="default: %(default)s"
+    )
+    _add_points(autograder)
+    _add_limits(autograder, str(TIMEOUT_S), memory_mb=2000)
+
+
+def _add_points(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--points",
+        action="append",
+        default=[],
+        metavar="[NAME=]N",
+        help="for every exercise, or for one; may be repeated (default: 1)",
+    )
+
+
 def _add_exercise_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     commands.add_parser("exercises", help="list the exercises")
 
@@ -144,7 +175,12 @@ def _add_exercise_commands(commands: argparse._SubParsersAction[argparse.Argumen
         help="judge a class's files and write a CSV of scores",
         epilog="Submissions run with your rights: this is no security sandbox.",
     )
-    grade.add_argument("folder", type=Path, metavar="FOLDER", help="one file, or one folder, a student")
+    grade.add_argument(
+        "folder",
+        type=Path,
+        metavar="EXPORT",
+        help="a zip or folder: an LMS's export, or one file or folder a student",
+    )
     grade.add_argument(
         "--exercise", action="append", default=[], metavar="NAME", help="judge this exercise; may be repeated"
     )
@@ -155,6 +191,18 @@ def _add_exercise_commands(commands: argparse._SubParsersAction[argparse.Argumen
         metavar="FILE",
         help="a new file (default: grades.csv, grades-2.csv, ...)",
     )
+    grade.add_argument(
+        "--handout", type=Path, metavar="FOLDER", help="judge the exercises that `tilewise assign` put there"
+    )
+    grade.add_argument(
+        "--roster",
+        type=Path,
+        metavar="FILE",
+        help="the LMS's CSV of the class; Canvas and Moodle then get totals to import",
+    )
+    grade.add_argument("--assignment", metavar="TITLE", help="the column of Canvas's gradebook to fill")
+    _add_points(grade)
+    grade.add_argument("--feedback", type=Path, metavar="FOLDER", help="write a page for each student there")
     _add_limits(grade, str(TIMEOUT_S), memory_mb=2000)
     grade.add_argument(
         "--jobs", type=_number(int, 1, 256), metavar="N", help="answers judged at once (default: one a core)"

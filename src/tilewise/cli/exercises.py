@@ -12,6 +12,7 @@ from tilewise.grading import grade
 from tilewise.grading.files import suffixes
 from tilewise.grading.isolation import JobRunner
 from tilewise.grading.job import Job
+from tilewise.grading.marking import Limits
 from tilewise.grading.submission import Submission
 
 
@@ -26,12 +27,26 @@ def run(options: argparse.Namespace) -> int:
                 return _stub(options.exercise, options.output)
             case "check":
                 return _check(options.exercise, options.file, options.timeout, options.memory)
-        limits = options.timeout or TIMEOUT_S, options.memory, options.jobs
-        return grade.grade(options.folder, options.exercise, options.output, *limits, options.separator)
+        return grade.grade(_request(options))
     except KeyboardInterrupt:
         return grade.INTERRUPTED
     except OSError as error:
         raise RuntimeError(error) from None
+
+
+def _request(options: argparse.Namespace) -> grade.Request:
+    return grade.Request(
+        options.folder,
+        options.exercise,
+        Limits(options.timeout or TIMEOUT_S, options.memory, options.jobs),
+        output=options.output,
+        separator=options.separator,
+        is_handout=bool(options.handout),
+        roster=options.roster,
+        assignment=options.assignment,
+        points=options.points,
+        feedback=options.feedback,
+    )
 
 
 def _check(name: str, path: Path, timeout_s: float | None, memory_mb: int) -> int:

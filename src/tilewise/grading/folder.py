@@ -2,38 +2,23 @@
 
 import os
 import re
-import unicodedata
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
+from tilewise.grading import exports
+from tilewise.grading.archives import ArchiveError
+from tilewise.grading.exports import Part
 from tilewise.grading.files import suffixes, suffixes_in_words
+from tilewise.grading.students import ClassFolder, Student, StudentFile
+from tilewise.grading.tree import Entry, Tree
 
-MAX_FILES = 20_000
-_TOOL_FILES = ("__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini")
-_ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz")
-
-
-@dataclass(frozen=True)
-class StudentFile:
-    """A file that may hold an answer."""
-
-    path: Path
-    shown: str
-    """Its path from the class's folder."""
-    student: str
-    in_own_folder: bool
-
-
-@dataclass
-class ClassFolder:
-    """What a class's folder holds."""
-
-    files: list[StudentFile] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    """Why each other file or folder was left out."""
-    students_without_files: list[str] = field(default_factory=list)
-    """The students whose folders hold nothing to judge."""
+_MAX_WRAPPERS = 5
+_NOT_WORK = re.compile(
+    r"(readme|licen[sc]e|makefile|requirements|statement)(\.\w+)?|.*\.(json|toml|ya?ml|cfg|ini|lock)",
+    re.IGNORECASE,
+)
+"""The files of a repository or a handout that hold no answer."""
 
 
 def name_pattern(exercise: str) -> re.Pattern[str]:
@@ -42,95 +27,120 @@ def name_pattern(exercise: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_]){words}(?![^\W\d_])", re.IGNORECASE)
 
 
-def scan_class(folder: Path, exercises: Collection[str]) -> ClassFolder:
+def scan_class(folder: Path, exercises: Collection[str], scratch: Path) -> ClassFolder:
     """Returns the files in a class's folder, each with its student.
 
     Args:
-        folder: It holds one file, or one folder, for each student.
+        folder: A folder or an archive: a system's export, or else one file or folder for each student.
         exercises: The exercises' names. They are no part of a student's name.
+        scratch: An empty folder, to unpack archives in.
     """
+    tree, root = Tree(scratch), Entry(folder.resolve(), "")
     if not folder.exists():
         raise ValueError(f"{folder} does not exist.")
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder. Unpack it, or use `tilewise check`.")
-    class_folder = ClassFolder()
+    if not root.has_entries:
+        raise ValueError(f"{folder} is not a folder or an archive. To judge one file, use `tilewise check`.")
     patterns = [name_pattern(name) for name in sorted(exercises, key=len, reverse=True)]
+    try:
+        levels = [(root, tree.entries(root, whole_class=True))]
+    except ArchiveError as error:
+        raise ValueError(f"{folder} {error}.") from None
 
-    def shown(path: Path) -> str:
-        return _display_name(path.relative_to(folder).as_posix())
-
-    def is_exercise(path: Path) -> bool:
-        return any(one.fullmatch(path.name if path.is_dir() else path.stem) for one in patterns)
-
-    def entries(parent: Path) -> list[Path]:
-        try:
-            inside = sorted(parent.iterdir())
-        except OSError as error:
-            class_folder.skipped[f"{shown(parent)}/"] = f"cannot be read: {error.strerror}"
-            return []
-        reasons = {path: _reason_to_skip(path) for path in inside}
-        class_folder.skipped |= {
-            shown(path) + "/" * os.path.isdir(path): why for path, why in reasons.items() if why
-        }
-        if len(class_folder.files) + len(class_folder.skipped) + len(inside) > MAX_FILES:
-            raise ValueError(f"{folder} holds more than {MAX_FILES:,} files. Is it the right folder?")
-        return [path for path in inside if not reasons[path]]
-
-    def files_under(parent: Path) -> Iterator[Path]:
-        for path in entries(parent):
-            yield from files_under(path) if path.is_dir() else [path]
-
-    def visit(paths: list[Path]) -> None:
-        for path in paths:
-            if not path.is_dir():
-                student = _student(path.stem, patterns)
-                class_folder.files.append(StudentFile(path, shown(path), student, in_own_folder=False))
-            elif is_exercise(path):
-                visit(entries(path))
-            else:
-                student, before = _student(path.name, patterns), len(class_folder.files)
-                for file in files_under(path):
-                    class_folder.files.append(StudentFile(file, shown(file), student, in_own_folder=True))
-                if len(class_folder.files) == before:
-                    class_folder.students_without_files.append(student)
-
-    top = entries(folder)
     # Unpacking an archive often leaves one folder around the whole class.
-    while len(top) == 1 and top[0].is_dir():
-        inner = entries(top[0])
-        if sum(not is_exercise(path) for path in inner) < 2:
+    while not (export := exports.recognise(tree, levels[-1][0].stem, levels[-1][1])):
+        work = [entry for entry in levels[-1][1] if entry.has_entries or _is_code(entry)]
+        if len(work) != 1 or not work[0].has_entries or len(levels) > _MAX_WRAPPERS:
             break
-        top = inner
-    visit(top)
+        try:
+            levels.append((work[0], tree.entries(work[0], whole_class=True)))
+        except ArchiveError:
+            break
+    if export:
+        class_folder, parts = ClassFolder(export[0], skipped=tree.skipped), export[1]
+    else:
+        class_folder = ClassFolder(skipped=tree.skipped)
+        parts = list(_by_hand(tree, _class_level([entries for _, entries in levels], patterns), patterns))
+    around = [parent.stem for parent, _ in reversed(levels if export else levels[:1])]
+    for part in parts:
+        _add(class_folder, tree, part, around)
     return class_folder
 
 
-def _reason_to_skip(path: Path) -> str:
-    if path.name.startswith((".", "~$")) or path.name.lower() in _TOOL_FILES:
-        return "hidden, or made by a tool"
-    if os.path.isdir(path):
-        if path.is_symlink():
-            return "a link to a folder"
-        return "a Python environment" * os.path.exists(path / "pyvenv.cfg")
-    if path.suffix.lower() in _ARCHIVES:
-        return "an archive, which must be unpacked first"
-    return "" if path.suffix.lower() in suffixes() else f"not a {suffixes_in_words()} file"
+def scan_student(folder: Path, scratch: Path) -> ClassFolder:
+    """Returns a class of one, whose work is all that is in `folder`."""
+    tree = Tree(scratch)
+    class_folder = ClassFolder(skipped=tree.skipped)
+    _add(class_folder, tree, Part(Student("the student"), Entry(folder.resolve(), "")), [])
+    return class_folder
+
+
+def _class_level(levels: Sequence[list[Entry]], patterns: list[re.Pattern[str]]) -> list[Entry]:
+    """Returns the last nested folder that holds several students. A class of one keeps its student."""
+    for outer, inner in pairwise(levels):
+        work = [entry for entry in inner if entry.has_entries or _is_code(entry)]
+        if sum(not _is_exercise(entry, patterns) for entry in work) < 2:
+            return outer
+    return levels[-1]
+
+
+def _by_hand(tree: Tree, entries: Sequence[Entry], patterns: list[re.Pattern[str]]) -> Iterator[Part]:
+    for entry in entries:
+        if entry.has_entries and _is_exercise(entry, patterns):
+            try:
+                yield from _by_hand(tree, tree.entries(entry, whole_class=True), patterns)
+            except ArchiveError as error:
+                tree.skip(entry, str(error))
+        elif entry.has_entries or _is_code(entry):
+            yield Part(Student(_student(entry.stem, patterns)), entry)
+        else:
+            tree.skip(entry, f"not a {suffixes_in_words()} file")
+
+
+def _add(class_folder: ClassFolder, tree: Tree, part: Part, around: Sequence[str]) -> None:
+    student, top = part.student, part.entry
+    if top is None:
+        class_folder.students[student] = "The export lists this submission, but lacks its files."
+        return
+    files = list(tree.files(top))
+    if files or top.shown not in tree.skipped:
+        class_folder.students.setdefault(student, "")
+    for entry, problem in files:
+        if problem or _is_code(entry):
+            names = entry.shown.split("/")
+            if class_folder.system:  # A student's own name is no evidence of an exercise.
+                names = [
+                    part.upload.name or top.path.name * (not top.has_entries),
+                    *names[top.shown.count("/") + 1 :],
+                ]
+            in_own_folder = bool(class_folder.system) or top.has_entries
+            evidence = (*reversed(names), *around)
+            class_folder.files.append(
+                StudentFile(entry.path, entry.shown, student, in_own_folder, evidence, part.upload, problem)
+            )
+            continue
+        tree.skip(entry, f"not a {suffixes_in_words()} file")
+        if _may_hold_work(entry) and not class_folder.students[student]:
+            class_folder.students[student] = f"{entry.name} is not a {suffixes_in_words()} file."
+
+
+def _may_hold_work(entry: Entry) -> bool:
+    is_in_exercise = os.path.exists(entry.path.with_name("statement.md"))
+    is_empty = os.path.isfile(entry.path) and not entry.path.stat().st_size
+    return not (_NOT_WORK.fullmatch(entry.name) or is_in_exercise or is_empty)
+
+
+def _is_code(entry: Entry) -> bool:
+    return entry.path.suffix.lower() in suffixes()
+
+
+def _is_exercise(entry: Entry, patterns: list[re.Pattern[str]]) -> bool:
+    return any(one.fullmatch(entry.stem) for one in patterns)
 
 
 def _student(name: str, patterns: list[re.Pattern[str]]) -> str:
     """Returns a file's name without the exercise's: `ada` for `ada_vector-add`."""
-    name = _display_name(name)
     for one in patterns:
         if match := one.search(name):
             parts = name[: match.start()].rstrip("-_. "), name[match.end() :].lstrip("-_. ")
             return " ".join(filter(None, parts)) or name
     return name
-
-
-def _display_name(name: str) -> str:
-    """Returns a file's name as normal text. macOS splits accents off, and an old archive may not be UTF-8."""
-    try:
-        name.encode()
-    except UnicodeError:
-        name = os.fsencode(name).decode("cp1252", "replace")
-    return unicodedata.normalize("NFC", name)

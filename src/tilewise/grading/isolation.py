@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from tilewise.grading.meter import Meter
 from tilewise.grading.result import GradingResult
 from tilewise.trace import Line
 
+_MIN_FREE_MB = 10
 _TICK_S = 0.02
 _TICKS_BETWEEN_SCANS = 10
 _STACK_DUMP_S = 10
@@ -65,7 +67,11 @@ class JobRunner:
             except BaseException:
                 self._close_worker()
                 raise
-            return _read_result(job, scratch, exceeded, status, start["seconds"])
+            result = _read_result(job, scratch, exceeded, status, start["seconds"])
+            # A right answer fails too if its result, or a compiler's output, cannot be written.
+            if not result.score and shutil.disk_usage(scratch).free < _MIN_FREE_MB * 10**6:
+                return GradingResult("ungraded", "internal", f"The disk that holds {scratch.parent} is full.")
+            return result
 
     def _start(self, job: Job, scratch: Path) -> dict[str, Any]:
         if self._worker is None or not self._worker.is_running:

@@ -39,6 +39,8 @@ class Job:
     """The time limit if there is a GPU to use. None keeps to the emulator."""
     siblings: bool = False
     """Whether the file may import the modules beside it."""
+    draw: bool = False
+    """Whether a failure comes with its figure."""
 
     @property
     def name(self) -> str:

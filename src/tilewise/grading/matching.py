@@ -4,15 +4,15 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tilewise import judge
 from tilewise.core.syntax import SourceOutline
 from tilewise.grading import magic_cells
 from tilewise.grading.files import SubmissionError
-from tilewise.grading.folder import ClassFolder, StudentFile, name_pattern
+from tilewise.grading.folder import name_pattern
 from tilewise.grading.result import GradingResult
 from tilewise.grading.sheet import NOT_JUDGED, SheetRow
+from tilewise.grading.students import ClassFolder, Student, StudentFile
 from tilewise.grading.submission import Submission
 
 ASSUMED = "assumed"
@@ -43,19 +43,23 @@ class _Evidence:
         return SheetRow(self.found, "", "", GradingResult("ungraded", reason, text))
 
 
-def match(folder: Path, class_folder: ClassFolder, chosen: Sequence[str]) -> list[SheetRow]:
+def match(class_folder: ClassFolder, chosen: Sequence[str], by_student: bool = False) -> list[SheetRow]:
     """Returns a row for each exercise that each file answers.
 
     Args:
-        folder: The class's folder, whose name may be an exercise's.
-        class_folder: What it holds. Files that turn out to be no answers are added to `skipped`.
+        class_folder: The class. Files that turn out to be no answers are added to `skipped`.
         chosen: The exercises that the instructor named, if any.
+        by_student: Whether one row will be chosen for each student, so that any possible answer is kept.
     """
     stubs = {name: _stub_functions(one) for name, one in judge.exercises().items()}
-    by_student: dict[tuple[str, bool], list[_Evidence]] = defaultdict(list)
+    groups: dict[tuple[Student, bool], list[_Evidence]] = defaultdict(list)
     for found in class_folder.files:
-        by_student[found.student, found.in_own_folder].append(_examine(found, folder, stubs))
-    files = [file for own in by_student.values() for file in _answers_among(own, chosen, class_folder)]
+        groups[found.student, found.in_own_folder].append(_examine(found, stubs))
+    files = [
+        file for own in groups.values() for file in _answers_among(own, chosen, class_folder, by_student)
+    ]
+    if chosen and by_student:
+        return [row for file in files for row in _rows_for_chosen(file, chosen)]
     if chosen:
         # A file that is known to answer some of those chosen is judged for those alone.
         return [file.row(name, "option") for file in files for name in _answered(file, chosen) or chosen]
@@ -89,7 +93,11 @@ def _functions(nodes: Iterable[ast.stmt]) -> Functions:
     return found
 
 
-def _examine(found: StudentFile, folder: Path, stubs: Stubs) -> _Evidence:
+def _examine(found: StudentFile, stubs: Stubs) -> _Evidence:
+    if found.problem:
+        return _Evidence(
+            found, _by_name(found, stubs), result=GradingResult("ungraded", "unreadable", found.problem)
+        )
     file = _Evidence(found)
     try:
         submission = Submission(found.path)
@@ -100,12 +108,12 @@ def _examine(found: StudentFile, folder: Path, stubs: Stubs) -> _Evidence:
             submission.locate("")
     except SubmissionError as error:
         file.result = error.result
-    file.exercises = file.exercises or _by_name(found, folder, stubs) or _by_code(file.functions, stubs)
+    file.exercises = file.exercises or _by_name(found, stubs) or _by_code(file.functions, stubs)
     return file
 
 
-def _by_name(found: StudentFile, folder: Path, exercises: Iterable[str]) -> dict[str, str]:
-    for part in [*reversed(found.shown.split("/")), folder.resolve().name]:
+def _by_name(found: StudentFile, exercises: Iterable[str]) -> dict[str, str]:
+    for part in found.names:
         named = [name for name in exercises if name_pattern(name).search(part)]
         longest = [name for name in named if not any(name in other for other in named if other != name)]
         if longest:
@@ -132,16 +140,26 @@ def _resembles_first_exercise(functions: Functions, stubs: Stubs) -> bool:
     return fits and (not shared or any("add" in name.lower().split("_") for name in functions))
 
 
-def _answers_among(own: list[_Evidence], chosen: Sequence[str], class_folder: ClassFolder) -> list[_Evidence]:
+def _answers_among(
+    own: list[_Evidence], chosen: Sequence[str], class_folder: ClassFolder, by_student: bool
+) -> list[_Evidence]:
     """Of one student's files, leave out helper modules, and answers to exercises that were not chosen."""
-    kept = [file for file in own if len(chosen) == 1 and _answered(file, chosen)]
+    kept = [file for file in own if len(chosen) == 1 and not by_student and _answered(file, chosen)]
     kept = kept or [file for file in own if file.result.reason != "no-answer" or _is_named(file)] or own
     for file in own:
         if file not in kept:
             is_helper = file.result.reason == "no-answer"
             why = "defines no `solve`" if is_helper else f"does not answer {chosen[0]}"
-            class_folder.skipped[file.found.shown] = f"{why}, unlike another file of {file.found.student}'s"
+            class_folder.skipped[file.found.shown] = (
+                f"{why}, unlike another file of {file.found.student.name}'s"
+            )
     return kept
+
+
+def _rows_for_chosen(file: _Evidence, chosen: Sequence[str]) -> list[SheetRow]:
+    """A file that says it answers only other exercises is no answer, unless there is just one to judge."""
+    is_other = len(chosen) > 1 and {"check call", "marker"} & set(file.exercises.values())
+    return [file.row(name, "option") for name in _answered(file, chosen) or (() if is_other else chosen)]
 
 
 def _answered(file: _Evidence, chosen: Sequence[str]) -> list[str]:

@@ -16,6 +16,8 @@ class GradingResult:
     """`error`: the file holds nothing to judge. `ungraded`: no fault of the student's; someone must look."""
     reason: str
     text: str
+    figure: str = ""
+    """A picture of the failure, as SVG, if one was asked for."""
 
     @property
     def score(self) -> int | None:

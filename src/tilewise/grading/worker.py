@@ -119,7 +119,7 @@ def _run_job(job: Job, scratch: Path, gpu: bool) -> NoReturn:
         usage.report_to(scratch / USAGE_FILE)
         _apply_limits(job, scratch, gpu)
         try:
-            result = judge_file(Path(job.path), job.exercise, gpu=job.gpu_seconds is not None)
+            result = judge_file(Path(job.path), job.exercise, gpu=job.gpu_seconds is not None, draw=job.draw)
         except MemoryError:
             result = job.failure("memory", f"asked for more than {job.memory_mb:,} MB.")
         except KeyboardInterrupt:

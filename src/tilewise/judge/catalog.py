@@ -37,6 +37,7 @@ class Exercise:
     explanation: str = field(repr=False)
     stub: str = field(repr=False)
     solution: str = field(repr=False)
+    """Empty in an exercise from a handout, and so is `explanation`."""
     folder: Path = field(repr=False)
     language: str = field(default="python", repr=False)
     """Of the stub and the solution: `python` or `cuda`."""
@@ -115,16 +116,34 @@ def read(folder: Path) -> Exercise:
     try:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", folder.name):
             raise ValueError("an exercise's name has only lower-case letters, digits and hyphens")
-        python, *others = languages.syntaxes()
-        syntax = next((one for one in others if (folder / f"solution{one.suffix}").exists()), python)
-        path = folder / f"solution{syntax.suffix}"
-        stub, solution = regions.split(path.read_text("utf-8-sig"), syntax)
+        path = _source_file(folder)
+        syntax, source = languages.syntax_of(path.name), path.read_text("utf-8-sig")
+        if path.stem == "solution":
+            stub, solution = regions.split(source, syntax)
+        else:
+            stub, solution = regions.plain_stub(source, syntax), ""
         path = folder / "statement.md"
         return _parse(folder, path.read_text("utf-8-sig"), stub, solution, syntax.name)
     except OSError as error:
         raise ExerciseError(f"{path}: {error.strerror}.") from None
     except ValueError as error:
         raise ExerciseError(f"{path}: {error}.") from None
+
+
+def public_statement(exercise: Exercise, hints: bool) -> str:
+    """Returns the text of `statement.md` without its explanation, and without its hints unless `hints`."""
+    text = (exercise.folder / "statement.md").read_text("utf-8-sig")
+    cuts = (found.start() for found in _HEADING.finditer(text) if found[1] == "Explanation" or not hints)
+    return text[: next(cuts, None)].rstrip() + "\n"
+
+
+def _source_file(folder: Path) -> Path:
+    """Returns the solution's file, or else the stub's."""
+    python, *others = languages.syntaxes()
+    paths = [folder / f"{stem}{one.suffix}" for stem in ("solution", "stub") for one in (*others, python)]
+    if not (found := next(filter(Path.exists, paths), None)):
+        raise ValueError("it needs a solution.py or solution.cu, or in a handout a stub.py or stub.cu")
+    return found
 
 
 def _parse(folder: Path, text: str, stub: str, solution: str, language: str) -> Exercise:
@@ -143,14 +162,19 @@ def _parse(folder: Path, text: str, stub: str, solution: str, language: str) -> 
         raise ValueError(f"kind must be one of {', '.join(KINDS)}")
     statement, *rest = (part.strip() for part in _HEADING.split(text[front.end() :]))
     headings, bodies = rest[::2], rest[1::2]
-    if headings != ["Hint"] * max(1, len(headings) - 1) + ["Explanation"] or not all([statement, *bodies]):
-        raise ValueError("it needs a statement, then one or more `## Hint`, then one `## Explanation`")
+    hints = headings.count("Hint")
+    if solution:
+        wanted_headings, rule = ["Hint"] * max(1, hints) + ["Explanation"], "one or more `## Hint`, then one"
+    else:
+        wanted_headings, rule = ["Hint"] * hints, "any `## Hint`, and beside a stub no"
+    if headings != wanted_headings or not all([statement, *bodies]):
+        raise ValueError(f"it needs a statement, then {rule} `## Explanation`")
     del facts["format"]
     return Exercise(
         name=folder.name,
         statement=f"{statement}\n\n{limits}" if limits else statement,
-        hints=tuple(bodies[:-1]),
-        explanation=bodies[-1],
+        hints=tuple(bodies[:hints]),
+        explanation=bodies[-1] if solution else "",
         stub=stub,
         solution=solution,
         folder=folder,

@@ -3,6 +3,7 @@
 import itertools
 import os
 import textwrap
+from collections.abc import Iterable
 from html import escape
 from importlib import resources
 
@@ -39,8 +40,7 @@ def show(exercise: Exercise, verdict: Verdict, figure: FigureRequest | None, une
             )
     else:
         text, status, body = str(verdict), verdict.status, _body(verdict, figure)
-    styles = (resources.files("tilewise.judge") / "assets" / "verdict.css").read_text("utf-8")
-    html = f'<div class="tw-verdict" data-status="{status}"><style>{styles}</style>{body}</div>'
+    html = f'<div class="tw-verdict" data-status="{status}"><style>{styles()}</style>{body}</div>'
     if front_end:
         front_end.show_verdict(exercise.name, status, html)
         return
@@ -49,16 +49,26 @@ def show(exercise: Exercise, verdict: Verdict, figure: FigureRequest | None, une
     display({"text/html": html, "text/plain": text}, raw=True)
 
 
-def _body(verdict: Verdict, figure: FigureRequest | None) -> str:
-    mark = f'<span aria-hidden="true">{_MARKS[verdict.status]}</span>'
-    parts = [f'<p class="tw-verdict-title">{mark} {escape(verdict.title)}</p>']
-    for paragraph in (verdict.headline, *verdict.details):
+def styles() -> str:
+    """Returns the CSS of a verdict."""
+    return (resources.files("tilewise.judge") / "assets" / "verdict.css").read_text("utf-8")
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    """Returns a verdict's paragraphs as HTML. A line that starts with a space quotes code or output."""
+    parts = []
+    for paragraph in texts:
         for quoted, lines in itertools.groupby(paragraph.splitlines(), lambda line: line.startswith(" ")):
             text = escape(textwrap.dedent("\n".join(lines)))
             # The class keeps a notebook from reading a `$` in the answer's own words as mathematics.
             parts.append(
                 f"<pre>{text}</pre>" if quoted else f'<p class="tex2jax_ignore mathjax_ignore">{text}</p>'
             )
-    if figure:
-        parts.append(drawing.draw(figure)._repr_html_())
     return "".join(parts)
+
+
+def _body(verdict: Verdict, figure: FigureRequest | None) -> str:
+    mark = f'<span aria-hidden="true">{_MARKS[verdict.status]}</span>'
+    title = f'<p class="tw-verdict-title">{mark} {escape(verdict.title)}</p>'
+    picture = drawing.draw(figure)._repr_html_() if figure else ""
+    return title + paragraphs([verdict.headline, *verdict.details]) + picture

@@ -28,13 +28,21 @@ class PredictionEvaluation(Evaluation[Prediction]):
 
     def trials(self, solve: object, gpu: bool) -> Iterator[Trial]:
         answer = self.language.bind(solve, [self.spec.form])
-        drawn = (case for seed in range(SEEDS) for case in self.spec.cases(random.Random(seed)))
-        cases = {
-            ", ".join(f"{name} = {_format(value)}" for name, value in case.items()): case for case in drawn
-        }
-        for name, case in cases.items():
+        for name, case in self.cases().items():
             yield Trial(name, functools.partial(self._check, answer, case))
             self.cases_passed += 1
+
+    def cases(self) -> dict[str, Mapping[str, Any]]:
+        """Returns each case's arguments, by the case's name."""
+        drawn = (case for seed in range(SEEDS) for case in self.spec.cases(random.Random(seed)))
+        return {
+            ", ".join(f"{name} = {_format(value)}" for name, value in case.items()): case for case in drawn
+        }
+
+    def truth(self, case: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Returns the numbers that a right answer gives."""
+        with untraced(), warnings.catch_warnings(action="ignore", category=KernelWarning):
+            return as_tuple(call_by_name(self.spec.truth, case))
 
     def verdict(self, exercise: str) -> Verdict:
         headline = f"Your prediction holds in all {self.cases_passed} cases."
@@ -56,11 +64,9 @@ class PredictionEvaluation(Evaluation[Prediction]):
             raise Failure(
                 "result", f"solve must return {wanted} ({', '.join(spec.counts)}), not {got or 'none'}."
             )
-        with untraced(), warnings.catch_warnings(action="ignore", category=KernelWarning):
-            truth = as_tuple(call_by_name(spec.truth, case))
         misses = [
             f"For {name} you predict {_format(mine)}, but it is {_format(true)}."
-            for name, mine, true in zip(spec.counts, predicted, truth, strict=True)
+            for name, mine, true in zip(spec.counts, predicted, self.truth(case), strict=True)
             if not _agrees(mine, true, spec.within)
         ]
         if misses:

@@ -34,3 +34,10 @@ def split(marked: str, syntax: Syntax = PYTHON) -> tuple[str, str]:
     if stub == solution:
         raise ValueError(f"the stub would be the solution: mark a region with `{begin}` and `{end}`")
     return "\n".join(stub).strip() + "\n", "\n".join(solution).strip() + "\n"
+
+
+def plain_stub(source: str, syntax: Syntax) -> str:
+    """Returns a stub that comes with no solution. Raises ValueError if it is a solution under that name."""
+    if f"{syntax.comment} BEGIN SOLUTION" in map(str.strip, source.splitlines()):
+        raise ValueError(f"it holds a solution, so name it solution{syntax.suffix}")
+    return source.strip() + "\n"

@@ -236,6 +236,29 @@ class Prediction:
     picture: Callable[..., Any] | None = None
     """Takes the arguments that it names, and gives a figure to show with a failure."""
 
+    @classmethod
+    def from_table(
+        cls,
+        signature: str,
+        counts: tuple[str, ...],
+        table: Sequence[tuple[Mapping[str, Any], tuple[float, ...]]],
+        within: float = 1e-3,
+    ) -> Prediction:
+        """Returns a prediction whose right numbers are listed, so that its code gives away no formula.
+
+        Args:
+            signature: As in `"n, block_size"`.
+            counts: The numbers' names.
+            table: Each case's arguments by name, with its right numbers. The smallest case comes first.
+            within: The relative tolerance for floats.
+        """
+
+        def truth(**case: Any) -> tuple[float, ...]:
+            return next(numbers for arguments, numbers in table if arguments == case)
+
+        cases = [arguments for arguments, _ in table]
+        return cls(signature=signature, cases=lambda rng: cases, truth=truth, counts=counts, within=within)
+
     @property
     def form(self) -> Form:
         """The names of the arguments."""

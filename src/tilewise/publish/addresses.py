@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 
 import yaml
 
+from tilewise.core import paths
 from tilewise.publish.files import PublishError, read_text
 
 NOTEBOOK_BRANCH = "built-notebooks"
@@ -59,6 +60,11 @@ class Addresses:
         if _GITHUB.fullmatch(self.repository or ""):
             return f"{self.repository}/blob/{self.commit or 'HEAD'}/{path}"
         return None
+
+
+def of_this_copy() -> Addresses:
+    """Returns the addresses of the Tilewise that is running."""
+    return of_checkout(paths.CHECKOUT) if paths.CHECKOUT else of_installation()
 
 
 def of_checkout(root: Path) -> Addresses:

@@ -23,7 +23,7 @@ FOLDS = re.compile(
     r"(?P<explanation>.*)\n\n```\w+\n(?P<code>.*?)\n```\n\n</details>",
     re.DOTALL,
 )
-"""The parts of the third cell, as `_texts` writes it."""
+"""The parts of the third cell, as `texts` writes it."""
 
 
 def fill(root: Path, notebook: NotebookNode, synced: Mapping[str, str], where: str) -> dict[str, str]:
@@ -42,7 +42,7 @@ def fill(root: Path, notebook: NotebookNode, synced: Mapping[str, str], where: s
             cells.append(cell)
         elif mark[0] == "exercise":
             name = mark[1]
-            for part, text in zip(PARTS, _texts(_read(root, name, where)), strict=True):
+            for part, text in zip(PARTS, texts(_read(root, name, where)), strict=True):
                 new_cell = new_code_cell if part == "exercise" else new_markdown_cell
                 shown, key = present.get((part, name)) or new_cell(metadata={part: name}), f"{name}/{part}"
                 if shown.source not in ("", text) and paired.digest(shown.source) != synced.get(key):
@@ -74,17 +74,22 @@ def _read(root: Path, name: str, where: str) -> catalog.Exercise:
     if name not in names:
         raise PublishError(f"{where}: exercises/ has no {name!r}. It has: {', '.join(names) or 'nothing'}.")
     try:
-        return catalog.read(root / "exercises" / name)
+        exercise = catalog.read(root / "exercises" / name)
     except catalog.ExerciseError as error:
         raise PublishError(str(error)) from None
+    if not exercise.solution:
+        raise PublishError(f"{where}: exercises/{name} has no solution, and a chapter shows one.")
+    return exercise
 
 
-def _texts(exercise: catalog.Exercise) -> tuple[str, str, str]:
+def texts(exercise: catalog.Exercise) -> tuple[str, str, str]:
+    """Returns the three cells' text. The last folds whatever hints and solution the exercise has."""
     heading = f"### {KINDS[exercise.kind].title.capitalize()}: {exercise.title}"
     folds = [_fold(f"Hint {number}", hint) for number, hint in enumerate(exercise.hints, 1)]
-    # With its check, the solution can be pasted over the whole cell.
-    solved = exercise.cell.replace(exercise.stub, exercise.solution, 1)
-    folds.append(_fold("Solution", f"{exercise.explanation}\n\n```{exercise.language}\n{solved}```"))
+    if exercise.solution:
+        # With its check, the solution can be pasted over the whole cell.
+        solved = exercise.cell.replace(exercise.stub, exercise.solution, 1)
+        folds.append(_fold("Solution", f"{exercise.explanation}\n\n```{exercise.language}\n{solved}```"))
     return f"{heading}\n\n{exercise.statement}", exercise.cell.rstrip(), "\n\n".join(folds)
 
 

@@ -19,6 +19,11 @@ _PIECE = re.compile(
 )
 
 
+def local_paths(prose: str) -> list[str]:
+    """Returns the path of each image and link that is no web address."""
+    return [unquote(piece["path"]) for piece in _PIECE.finditer(prose) if piece["path"]]
+
+
 def make_portable(prose: str, book: Path, addresses: Addresses, neighbours: Mapping[str, str]) -> str:
     """Returns the prose with its images embedded, and each link pointed at the best place that is known.
 

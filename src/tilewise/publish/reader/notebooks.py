@@ -1,8 +1,8 @@
 """Each chapter as two `.ipynb` files that stand alone: one for students, and one with the solutions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbformat import NotebookNode
 
@@ -26,6 +26,14 @@ _METADATA = {
 }
 
 
+class Cell(NamedTuple):
+    """A cell before it is numbered. Its kind is `code` or `markdown`."""
+
+    kind: str
+    source: str
+    marks: Mapping[str, Any] = {}
+
+
 def file_name(chapter: str, solved: bool = False) -> str:
     """Returns the name of a chapter's notebook, for students or with the solutions."""
     return f"{chapter}_solution.ipynb" if solved else f"{chapter}.ipynb"
@@ -34,26 +42,29 @@ def file_name(chapter: str, solved: bool = False) -> str:
 def course(book: Path, addresses: Addresses) -> dict[str, Notebook]:
     """Returns every notebook by its file name, from the pages in the folder `book`. Nothing is executed."""
     stems, notebooks = sorted(page.stem for page in book.glob("[0-9][0-9]_*.md")), {}
-    installer = read_text(Path(__file__).parent, "first_cell.py")
-    installer += f"\n\ninstall_tilewise({__version__!r}, repository={addresses.requirement!r})"
     for stem in stems:
         page = paired.read(book, f"{stem}.md")
         cells = [cell for cell in page.cells if cell.source and paired.is_shown(cell)]
-        code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
-        extras = [extra for extra in _EXTRAS if f"import {extra}" in code.splitlines()]
         for solved in (False, True):
             neighbours = {f"book/{other}.md": file_name(other, solved) for other in stems}
-            written = [_cell(0, "code", installer, {})]
-            for extra in extras:
-                source = f"{read_text(Path(__file__).parent, 'colab_cell.py')}\n\ninstall_on_colab({extra!r})"
-                written.append(_cell(len(written), "code", source, {}))
+            written = []
             for cell, source in zip(cells, _sources(cells, solved), strict=True):
                 if cell.cell_type == "markdown":
                     source = links.make_portable(source, book, addresses, neighbours)
-                written.append(_cell(len(written), cell.cell_type, source, cell.metadata))
-            notebook = {"cells": written, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}
-            notebooks[file_name(stem, solved)] = notebook
+                written.append(Cell(cell.cell_type, source, cell.metadata))
+            notebooks[file_name(stem, solved)] = standalone(written, addresses)
     return notebooks
+
+
+def standalone(cells: Sequence[Cell], addresses: Addresses) -> Notebook:
+    """Returns a notebook of the cells, after those that install what they need."""
+    here = Path(__file__).parent
+    calls = [("first_cell.py", f"install_tilewise({__version__!r}, repository={addresses.requirement!r})")]
+    lines = {line for cell in cells if cell.kind == "code" for line in cell.source.splitlines()}
+    calls += [("colab_cell.py", f"install_on_colab({one!r})") for one in _EXTRAS if f"import {one}" in lines]
+    installers = [Cell("code", f"{read_text(here, file)}\n\n{call}") for file, call in calls]
+    written = [_cell(number, *cell) for number, cell in enumerate([*installers, *cells])]
+    return {"cells": written, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}
 
 
 def _sources(cells: Sequence[NotebookNode], solved: bool) -> Iterator[str]:
@@ -70,7 +81,7 @@ def _sources(cells: Sequence[NotebookNode], solved: bool) -> Iterator[str]:
             yield f"**Solution.**\n\n{fold['explanation']}" if solved else fold["hints"]
 
 
-def _cell(number: int, kind: str, source: str, marks: dict[str, Any]) -> dict[str, Any]:
+def _cell(number: int, kind: str, source: str, marks: Mapping[str, Any]) -> dict[str, Any]:
     metadata = {name: marks[name] for name in _MARKS if name in marks}
     if source.startswith("# @title"):  # Colab shows the title in place of the code.
         metadata |= {"cellView": "form", "jupyter": {"source_hidden": True}}

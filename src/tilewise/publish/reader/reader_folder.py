@@ -44,8 +44,7 @@ def _is_untouched(path: Path) -> bool:
 def run(folder: Path) -> int:
     """Writes the course in `folder`, and says what it kept. Raises RuntimeError with advice if it cannot."""
     try:
-        source = addresses.of_checkout(paths.CHECKOUT) if paths.CHECKOUT else addresses.of_installation()
-        course = notebooks.course(paths.BOOK, source)
+        course = notebooks.course(paths.BOOK, addresses.of_this_copy())
         kept = write(folder, course)
     except FileExistsError:
         raise RuntimeError(f"{folder} is a file. Name a folder to put the notebooks in.") from None

@@ -4,17 +4,14 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 
-from tilewise.core import paths
+from tilewise.publish.package_files import Files, package_files, read_folder
 from tilewise.publish.runtime import bytecode, packages
-
-Files = dict[str, bytes]
 
 _STANDARD_LIBRARY = f"/lib/python{packages.PYTHON_VERSION.replace('.', '')}.zip"
 _SITE_PACKAGES = f"/lib/python{packages.PYTHON_VERSION}/site-packages"
-_NOT_IN_THE_PAGE = "publish/"
+_NOT_IN_THE_PAGE = ("publish/", "homework/")
 _LITTLE_USED = ("tilewise/kernels/", "tilewise/judge/exercises/")
 """A page imports few of these modules, so their bytecode is not worth its download."""
 _ONLY_FOR_DEVELOPERS = {"tests", "f2py", "include", "_examples", "_pyinstaller", "licenses"}
@@ -23,7 +20,7 @@ _ONLY_FOR_DEVELOPERS = {"tests", "f2py", "include", "_examples", "_pyinstaller",
 def compressed() -> Files:
     """Returns each file, gzipped, under the name by which worker.js knows it."""
     inputs = [*packages.PINS, *(packages.SOURCES / name for name in ("archives.py", "bytecode.py"))]
-    others = _read(packages.cached("archives", inputs, _write_others), lambda path: True)
+    others = read_folder(packages.cached("archives", inputs, _write_others), lambda path: True)
     return others | {"tilewise.zip": _gzip(_zip(_tilewise()))}
 
 
@@ -34,7 +31,7 @@ def _write_others(folder: Path) -> None:
     with zipfile.ZipFile(pyodide / "python_stdlib.zip") as archive:
         library = {name: archive.read(name) for name in archive.namelist()}
     files["python_stdlib.zip"] = _zip(bytecode.in_place_of_sources(library, _STANDARD_LIBRARY))
-    wheels = _read(packages.site_packages(), _is_needed_to_run)
+    wheels = read_folder(packages.site_packages(), _is_needed_to_run)
     # A browser cannot read xz, which is a third smaller. Python can, and it is running by the time of these.
     files["wheels.zip.xz"] = lzma.compress(_zip(bytecode.in_place_of_sources(wheels, _SITE_PACKAGES)))
     for name, data in files.items():
@@ -47,23 +44,9 @@ def _is_needed_to_run(path: Path) -> bool:
 
 def _tilewise() -> Files:
     """Returns the package, laid out as in its wheel. It keeps its sources, which diagnoses quote."""
-    places = {"": paths.PACKAGE, "kernels/": paths.KERNELS, "judge/exercises/": paths.EXERCISES}
-    files = {
-        f"tilewise/{place}{name}": data
-        for place, folder in places.items()
-        for name, data in _read(folder, lambda path: not path.as_posix().startswith(_NOT_IN_THE_PAGE)).items()
-    }
+    files = package_files(without=_NOT_IN_THE_PAGE)
     compiled = {name: data for name, data in files.items() if not name.startswith(_LITTLE_USED)}
     return files | bytecode.beside_sources(compiled, _SITE_PACKAGES)
-
-
-def _read(folder: Path, wanted: Callable[[Path], bool]) -> Files:
-    found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    return {
-        path.as_posix(): (folder / path).read_bytes()
-        for path in found
-        if wanted(path) and not any(part.startswith((".", "__pycache__")) for part in path.parts)
-    }
 
 
 def _zip(files: Files) -> bytes:
