@@ -66,6 +66,7 @@ parts:
       - file: docs/instructors/teaching
       - file: docs/instructors/slides
       - file: book/gallery
+      - file: docs/instructors/homework
       - file: docs/instructors/grading
       - file: docs/instructors/writing-exercises
       - file: docs/instructors/publishing
