@@ -118,7 +118,7 @@ def test_it_runs_with_its_answers_and_its_slides_find_their_cells(root, notebook
     assert [output for output in outputs if output.get("name") == "stderr"] == []
     kinds = {kind for output in outputs for kind in output.get("data", {})}
     assert "application/vnd.jupyter.widget-view+json" not in kinds, "A widget is blank in the book."
-    assert decks.read(root, chapter, Page(f"book/{chapter}.md", notebook.cells)).slides
+    assert decks.read(root, root / "_build", chapter, Page(f"book/{chapter}.md", notebook.cells)).slides
 
 
 def test_each_stub_gets_one_calm_line_and_each_folded_solution_passes(notebook):

@@ -105,6 +105,14 @@ def test_the_commands_work_and_the_notebooks_that_it_writes_run(
     assert ": ok" in machine.run("python", runner, "executed", f"course/{name}")
 
 
+def test_a_deck_is_built_from_the_wheels_own_chapters(tmp_path, wheel):
+    machine = Machine(tmp_path)
+    machine.run("python", "-m", "pip", "install", f"{wheel}[slides]")
+    (machine.home / "talk.md").write_text("# Talk\n\n## Masks\n@use 2\n@figure viz.counts(\n")
+    assert "Wrote 2 slides" in machine.run("tilewise", "slides", "talk.md")
+    assert 'data-figure="counts"' in (machine.home / "decks/talk.html").read_text("utf-8")
+
+
 def test_the_first_cell_says_what_to_fetch_then_installs_the_wheel_once_and_nothing_else(
     tmp_path, wheel, chapter
 ):

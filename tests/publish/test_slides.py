@@ -17,6 +17,9 @@ from tilewise.publish.files import PublishError
 from tilewise.publish.slides import __main__ as command
 from tilewise.publish.slides import decks, inspection, layout, listings, outline, reveal, rules, tex
 from tilewise.publish.slides.model import CodeBlock
+from tilewise.publish.slides.sources import Sources
+from tilewise.viz.render.figure import Figure
+from tilewise.viz.render.views import Frame
 
 KERNEL = "def kernel(x):\n    a = load(x)\n    b = a + 1\n    c = b * 2\n    store(c)"
 TABLE = "<table><tr><th>n</th><th>µs</th></tr><tr><th>1</th><td>4.5</td></tr></table><p>Measured.</p>"
@@ -49,9 +52,10 @@ def cells():
 
 
 @pytest.fixture
-def read(cells):
-    def deck(body, cells=cells):
-        return outline.read(f"# Title\n\n## Slide\n{body}", "01_x", executed.Page("book/01_x.md", cells))
+def read(cells, tmp_path):
+    def deck(body, cells=cells, start="# Title\n\n## Slide\n"):
+        page = executed.Page("book/01_x.md", cells)
+        return outline.read(start + body, "slides/01_x.md", Sources(tmp_path, lambda stem: page), page)
 
     return deck
 
@@ -145,7 +149,12 @@ def test_a_reference_survives_new_prose_and_moved_cells_but_not_the_loss_of_its_
         ("Notes: a\n@code def kernel", "The notes go last"),
         ("- a\n  - b", "no list or other block inside"),
         ("### Deeper", "cannot hold Markdown's `heading`"),
-        ("![a](b.png)", "with `@figure`"),
+        ("![a](b.png)", "b.png cannot be read"),
+        ("![](b.png)", "say what the picture shows"),
+        ("![a](https://example.org/b.png)", "beside the outline"),
+        ("See ![a](b.png)", "a paragraph of its own"),
+        ("@use 99", "a chapter's number from 1 to"),
+        ("@use gone.ipynb", "gone.ipynb cannot be read"),
         ("[a](../book/02.md)", "cannot link to"),
         ("```nosuch\nx\n```", "no language is called"),
         ("```python\nx", "never closed"),
@@ -158,12 +167,12 @@ def test_a_mistake_is_explained(read, body, message):
         read(body)
 
 
-def test_every_mistake_is_reported_at_once(read, cells):
+def test_every_mistake_is_reported_at_once(read):
     with pytest.raises(PublishError, match=r"(?s)01_x.md:4: .*01_x.md:6: "):
         read("@code gone\n## Next\n@figure lost")
     for text in ("", "## No title slide"):
         with pytest.raises(PublishError, match="starts with `# Title`"):
-            outline.read(text, "01_x", executed.Page("book/01_x.md", cells))
+            read(text, start="")
 
 
 @pytest.mark.parametrize(
@@ -269,6 +278,33 @@ def test_the_browser_finds_each_kind_of_overflow_and_passes_a_slide_that_fits(re
         3,
     ):
         assert re.search(f"slide {number}: .*{fault}", found), found
+
+
+def test_the_browser_finds_labels_that_are_small_or_run_together(read, browser, tmp_path):
+    def draw(scene):
+        scene.text(0, 20, "above", 8)
+        scene.text(0, 28, "below", 8)
+        scene.height = 560
+
+    figure = Figure("crowded", Frame("Crowded", "Modelled", "", draw))
+    decks.write(read("@figure show", [new_code_cell("show", outputs=shown(figure._repr_html_()))]), tmp_path)
+    reveal.copy_assets(tmp_path)
+    (fault,) = inspection.faults(browser, tmp_path / "01_x.html")
+    assert fault.endswith('label "above" runs into "below"')
+    (tmp_path / "assets/labels.js").write_text("function enlargeLabels() {}")
+    (fault,) = inspection.faults(browser, tmp_path / "01_x.html")
+    assert fault.endswith("a label of 8 px")
+
+
+def test_a_diagnosis_loses_the_number_of_its_cell(read):
+    cell = new_code_cell("run()", outputs=[new_output("stream", text="cell 15, line 6: \x1b[31mrace\x1b[0m")])
+    assert blocks(read("@output run", [cell]))[0].lines == ("line 6: race",)
+
+
+def test_powerpoint_says_where_a_figure_is_live(read, tmp_path):
+    decks.write(read("@figure viz.banks\nNotes: Drag it."), tmp_path)
+    (remark,) = (one for one in Presentation(tmp_path / "01_x.pptx").slides[1].shapes if one.name == "Remark")
+    assert "slide 2 of 01_x.html" in remark.text
 
 
 CHAPTER = """---

@@ -39,6 +39,13 @@ def _dispatch(options: argparse.Namespace) -> int:
             from tilewise.publish.reader import reader_folder
 
             return reader_folder.run(options.folder)
+        case "slides":
+            try:
+                from tilewise.publish.slides import own
+            except ModuleNotFoundError as error:
+                advice = 'Install Tilewise again with its extra, as in pip install "./FILE.whl[slides]".'
+                raise RuntimeError(f"Slides need {error.name}. {advice}") from None
+            return own.build(options.outline, options.output, options.check)
         case "doctor":
             from tilewise.cli import doctor
 

@@ -54,6 +54,13 @@ def parse(given: Sequence[str]) -> argparse.Namespace:
     _add_exercise_commands(commands)
     _add_homework_commands(commands)
 
+    slides = commands.add_parser("slides", help="build a deck from an outline of your own")
+    slides.add_argument("outline", type=Path, metavar="OUTLINE", help="a Markdown file")
+    slides.add_argument(
+        "-o", "--output", type=Path, default="decks", metavar="FOLDER", help="default: %(default)s"
+    )
+    slides.add_argument("--check", action="store_true", help="report what does not fit on a slide")
+
     notebooks = commands.add_parser(
         "notebooks", help="write the course as .ipynb files", epilog="A notebook that you changed is kept."
     )

@@ -73,6 +73,20 @@ def read(build: Path, stem: str) -> Page | None:
     return Page(f"book/{stem}.md", nbformat.read(_path(build, stem), as_version=4).cells)
 
 
+def run(notebook: NotebookNode, name: str, folder: Path) -> None:
+    """Runs the notebook in `folder`, with this Python, and fills in its outputs."""
+    print(f"Running {name}", flush=True)
+    resources = {"metadata": {"path": str(folder)}}
+    # Left in chunks, a row that was printed twice would look like one that the book's build had repeated.
+    client = NotebookClient(
+        notebook, timeout=300, kernel_name="python3", resources=resources, coalesce_streams=True
+    )
+    try:
+        client.execute(env={**os.environ, "TILEWISE_STATIC": "1"})
+    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        raise PublishError(f"{name} did not run.\n{error}") from None
+
+
 def execute(root: Path, build: Path, stem: str, *, reuse: bool = False) -> Page:
     """Runs the chapter as the book's build does. With `reuse`, an earlier run of the same code will do."""
     name = f"book/{stem}.md"
@@ -84,15 +98,8 @@ def execute(root: Path, build: Path, stem: str, *, reuse: bool = False) -> Page:
             for cell, ran in zip(now, then, strict=True):
                 cell.outputs = ran.outputs
             return Page(name, notebook.cells)
-    print(f"Running {name}", flush=True)
     _path(build, stem).unlink(missing_ok=True)
-    resources = {"metadata": {"path": str(root / "book")}}
-    # Left in chunks, a row that was printed twice would look like one that the book's build had repeated.
-    client = NotebookClient(notebook, timeout=300, resources=resources, coalesce_streams=True)
-    try:
-        client.execute(env={**os.environ, "TILEWISE_STATIC": "1"})
-    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-        raise PublishError(f"{name} did not run.\n{error}") from None
+    run(notebook, name, root / "book")
     _path(build, stem).parent.mkdir(parents=True, exist_ok=True)
     nbformat.write(notebook, _path(build, stem))
     return Page(name, notebook.cells)

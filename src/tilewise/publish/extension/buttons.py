@@ -14,12 +14,13 @@ from tilewise.publish.addresses import Addresses
 from tilewise.publish.chapters import paired
 from tilewise.publish.files import write_text
 from tilewise.publish.reader import notebooks
+from tilewise.publish.slides import reveal
 
 SLIDES_PAGE = "docs/instructors/slides"
 
 
-def row(chapter: str, published: Addresses, has_slides: bool = False) -> str:
-    """Returns the HTML of the buttons, for a page in `book/`."""
+def row(chapter: str, published: Addresses, deck: Path | None = None) -> str:
+    """Returns the HTML of the buttons, for a page in `book/`. `deck` is where its slides would be."""
     student = notebooks.file_name(chapter)
     files = {
         "Download notebook": student,
@@ -29,9 +30,10 @@ def row(chapter: str, published: Addresses, has_slides: bool = False) -> str:
     links = [f'<a href="../notebooks/{escape(name)}" download>{label}</a>' for label, name in files.items()]
     if colab := published.colab(student):
         links.insert(0, f'<a href="{escape(colab)}">Open in Colab</a>')
-    if has_slides:
+    if deck and deck.is_file():
         links.append(f'<a href="../slides/{chapter}.html">Slides</a>')
-        links.append(f'<a href="../slides/{chapter}.pptx" download>.pptx</a>')
+        beside = reveal.downloads(deck).items()
+        links += [f'<a href="../slides/{name}" download>{label}</a>' for label, name in beside]
     links.append('<a class="run-help" href="../docs/learners/colab.html">Help</a>')
     return f'<nav class="run-chapter" aria-label="Run this chapter">{"".join(links)}</nav>'
 
@@ -39,7 +41,7 @@ def row(chapter: str, published: Addresses, has_slides: bool = False) -> str:
 def _add_row(published: Addresses, app: Sphinx, page: str, _: str, context: dict[str, Any], *__: Any) -> None:
     slides, (folder, _, stem) = Path(app.outdir) / "slides", page.partition("/")
     if folder == "book" and stem in paired.chapters(Path(app.srcdir)):
-        buttons = row(stem, published, has_slides=(slides / f"{stem}.html").is_file())
+        buttons = row(stem, published, slides / f"{stem}.html")
     elif page == SLIDES_PAGE and (slides / "index.html").is_file():
         buttons = '<p class="run-chapter"><a href="../../slides/index.html">Open the lectures</a></p>'
     else:

@@ -21,7 +21,7 @@ def _write(gallery: Gallery, app: Sphinx, env: BuildEnvironment) -> None:
     """Writes the decks and the images. By now every page has run, and none has been written."""
     root, site = Path(app.srcdir), Path(app.outdir)
     stems = [name.removeprefix("book/") for name in env.found_docs if name.startswith("book/")]
-    outlines = decks.outlines(root)
+    outlines, written = decks.outlines(root), []
     for stem in sorted(stems, key=lambda stem: (stem[:2].isdigit(), stem)):
         if not (page := executed.read(site.parent, stem)):
             continue
@@ -29,14 +29,15 @@ def _write(gallery: Gallery, app: Sphinx, env: BuildEnvironment) -> None:
             gallery.add(page)
         if stem in outlines:
             try:
-                decks.write(decks.read(root, stem, page), site / "slides")
+                decks.write(decks.read(root, site.parent, stem, page), site / "slides")
+                written.append(stem)
             except PublishError as problem:
                 _LOGGER.warning("%s", problem)
     for stem in outlines:
         if not (root / f"book/{stem}.md").is_file():
             _LOGGER.warning("slides/%s.md has no chapter: there is no book/%s.md.", stem, stem)
     if (site / "slides").is_dir():
-        decks.finish(root, site / "slides")
+        decks.finish(root, site / "slides", written)
 
 
 def _add_gallery(gallery: Gallery, app: Sphinx, page: str, _: str, context: dict[str, Any], *__: Any) -> None:

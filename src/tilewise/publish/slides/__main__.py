@@ -1,4 +1,4 @@
-"""Run chapters, and write their decks as reveal.js and PowerPoint, without building the book."""
+"""Run chapters, and write their decks as reveal.js, PowerPoint and PDF, without building the book."""
 
 import argparse
 import sys
@@ -8,7 +8,8 @@ from pathlib import Path
 from tilewise.publish import sync
 from tilewise.publish.chapters import executed
 from tilewise.publish.files import PublishError, find_root
-from tilewise.publish.slides import decks, rules
+from tilewise.publish.slides import decks, inspection, rules
+from tilewise.publish.slides.browser import chromium
 from tilewise.publish.slides.model import Deck
 
 
@@ -26,10 +27,8 @@ def _select(root: Path, names: Sequence[str]) -> list[str]:
 
 
 def _check(made: Sequence[Deck], build: Path) -> list[str]:
-    from tilewise.publish.slides import inspection
-
     found = []
-    with inspection.chromium() as browser:
+    with chromium() as browser:
         for deck in made:
             screenshots: list[bytes] = []
             found += rules.violations(deck)
@@ -62,10 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         folder, made = build / "html" / "slides", []
         for stem in stems:
             page = executed.execute(root, build, stem, reuse=options.reuse)
-            made.append(decks.read(root, stem, page))
+            made.append(decks.read(root, build, stem, page))
             decks.write(made[-1], folder)
-            decks.finish(root, folder)
-            print(f"Wrote {folder / stem}.html and .pptx: {len(made[-1].slides)} slides", flush=True)
+            decks.finish(root, folder, [stem])
+            print(f"Wrote {folder / stem}.html: {len(made[-1].slides)} slides", flush=True)
         faults = _check(made, build) if options.check else []
     except PublishError as problem:
         print(problem, file=sys.stderr)

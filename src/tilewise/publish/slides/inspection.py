@@ -1,54 +1,21 @@
-"""Opens a built deck in Chromium, to find what does not fit and to take a screenshot of every slide."""
+"""Finds what does not fit in a built deck, and takes a screenshot of every slide."""
 
 import io
 import math
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import Browser, Error, Page, sync_playwright
+from playwright.sync_api import Browser
 
-from tilewise.publish.files import PublishError
 from tilewise.publish.slides import reveal
-from tilewise.publish.slides.layout import HEIGHT, WIDTH
+from tilewise.publish.slides.browser import opened
 
 SMALLEST_DRAWING = 0.9
 """Of a figure's size in the book."""
+SMALLEST_LABEL = 18
+"""In pixels, on a slide of 1280 by 720."""
 _ACROSS, _DOWN, _THUMB, _BORDER = 3, 4, (640, 360), 8
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    """Starts the Chromium on PATH, or else Playwright's own."""
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    with sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(executable_path=path)
-        except Error:
-            raise PublishError(
-                "--check needs `chromium` on PATH, or `playwright install chromium`."
-            ) from None
-        yield browser
-        browser.close()
-
-
-@contextmanager
-def opened(browser: Browser, deck: Path, problems: list[str]) -> Iterator[Page]:
-    """Opens the deck offline. Errors, and requests that leave its folder, are added to `problems`."""
-    inside = (deck.parent.resolve().as_uri(), "data:", "about:")
-    with browser.new_context(offline=True, viewport={"width": WIDTH, "height": HEIGHT}) as context:
-        context.set_default_timeout(120_000)
-        page = context.new_page()
-        page.on(
-            "request", lambda r: None if r.url.startswith(inside) else problems.append(f"asked for {r.url}")
-        )
-        page.on("requestfailed", lambda request: problems.append(f"did not get {request.url}"))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.goto(deck.resolve().as_uri())
-        page.wait_for_selector("html[data-ready]", state="attached")
-        yield page
 
 
 def faults(browser: Browser, deck: Path, screenshots: list[bytes] | None = None) -> list[str]:
@@ -57,7 +24,8 @@ def faults(browser: Browser, deck: Path, screenshots: list[bytes] | None = None)
     script = (reveal.ASSETS / "faults.js").read_text("utf-8")
     with opened(browser, deck, found) as page:
         for index in range(page.evaluate("Reveal.getTotalSlides()")):
-            found += page.evaluate(script, {"index": index, "smallestDrawing": SMALLEST_DRAWING})
+            limits = {"smallestDrawing": SMALLEST_DRAWING, "smallestLabel": SMALLEST_LABEL}
+            found += page.evaluate(script, {"index": index, **limits})
             if screenshots is not None:
                 screenshots.append(page.screenshot())
     return found

@@ -17,6 +17,7 @@ from tilewise.publish.slides.model import (
     Equation,
     Items,
     Paragraph,
+    Picture,
     Slide,
     Span,
     Spans,
@@ -36,6 +37,8 @@ ASIDE = 300
 """The width of a figure's words and controls, when they stand beside its drawing."""
 _ABOVE = 150
 """Their height, when they are above and below it."""
+_ELASTIC = StoredFigure | Picture
+"""These take the height that the other blocks leave."""
 _MONO_ADVANCE = 0.603
 _STEPS = ((36, 30), (34, 28), (32, 26), (30, 24), (28, MIN_CODE_SIZE))
 """Sizes of text and of code, of which a slide takes the first that fits."""
@@ -148,7 +151,7 @@ def _measure(block: Block, width: float, text: float, code: float) -> Placed:
             block = listings.fold(block, int(room / folded_at))
             size = min(code, int(room / max(1, *map(len, block.lines))))
             height = len(block.lines) * size * LEADING + 2 * PADDING
-        case StoredFigure():
+        case StoredFigure() | Picture():
             height = 0
     return Placed(block, Box(0, 0, width, height), size)
 
@@ -157,10 +160,10 @@ def _stack(blocks: tuple[Block, ...], area: Box, text: float, code: float) -> li
     """Places blocks one below another. Figures share the height that the others leave."""
     measured = [_measure(block, area.width, text, code) for block in blocks]
     spare = area.height - sum(one.box.height + GAP for one in measured) + GAP
-    figures = sum(isinstance(block, StoredFigure) for block in blocks)
+    figures = sum(isinstance(block, _ELASTIC) for block in blocks)
     placed, y = [], area.y
     for one in measured:
-        height = max(spare / figures, 2 * _ABOVE) if isinstance(one.block, StoredFigure) else one.box.height
+        height = max(spare / figures, 2 * _ABOVE) if isinstance(one.block, _ELASTIC) else one.box.height
         placed.append(replace(one, box=Box(area.x, y, area.width, height)))
         y += height + GAP
     return placed
@@ -177,7 +180,7 @@ def arrange(slide: Slide) -> list[list[Placed]]:
     count = len(slide.columns)
     width = (BODY.width - GUTTER * (count - 1)) / count
     areas = [Box(BODY.x + index * (width + GUTTER), BODY.y, width, BODY.height) for index in range(count)]
-    has_figure = any(isinstance(block, StoredFigure) for column in slide.columns for block in column)
+    has_figure = any(isinstance(block, _ELASTIC) for column in slide.columns for block in column)
     for text, code in _STEPS[-1:] if has_figure else _STEPS:
         columns = [_stack(own, area, text, code) for own, area in zip(slide.columns, areas, strict=True)]
         if all(one.box.bottom <= BODY.bottom - GAP for column in columns for one in column):

@@ -55,7 +55,16 @@ class CodeBlock:
     marked: frozenset[int] = frozenset()
 
 
-Block = Paragraph | Items | Equation | Table | CodeBlock | StoredFigure
+@dataclass(frozen=True)
+class Picture:
+    data: bytes
+    media_type: str
+    aspect: float
+    """Its width over its height."""
+    alt: str
+
+
+Block = Paragraph | Items | Equation | Table | CodeBlock | StoredFigure | Picture
 
 
 @dataclass(frozen=True)
@@ -72,11 +81,13 @@ class Slide:
 class Deck:
     stem: str
     slides: tuple[Slide, ...]
+    series: str = ""
+    """What a lecture of the book is part of, such as `Tilewise, chapter 4`."""
 
     @property
     def title(self) -> str:
         return "".join(span.text for span in self.slides[0].title)
 
     @property
-    def series(self) -> str:
-        return f"Tilewise, chapter {int(self.stem[:2])}"
+    def footer(self) -> str:
+        return self.series or self.title

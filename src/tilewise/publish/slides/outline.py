@@ -1,14 +1,16 @@
-"""Reads slides/NN_name.md, and fills it from the executed chapter."""
+"""Reads an outline, and fills it from executed notebooks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tilewise.publish.chapters.executed import Page
 from tilewise.publish.files import PublishError
 from tilewise.publish.slides import prose
 from tilewise.publish.slides.model import Block, Deck, Items, Paragraph, Slide, Spans
 from tilewise.publish.slides.references import OPTIONS, Reference
+from tilewise.publish.slides.sources import Sources
 
 _PREDICT = "Predict: "
 
@@ -86,22 +88,37 @@ def _drafts(text: str, name: str, problems: list[str]) -> list[_Draft]:
     return drafts
 
 
-def _notes(text: str) -> Iterator[Spans]:
-    for block in prose.blocks(text):
+def _notes(text: str, folder: Path) -> Iterator[Spans]:
+    for block in prose.blocks(text, folder):
         if not isinstance(block, Paragraph | Items):
             raise PublishError("notes hold only paragraphs and lists.")
         yield from [block.spans] if isinstance(block, Paragraph) else block.items
 
 
-def read(text: str, stem: str, page: Page) -> Deck:
-    """Returns the deck of an outline's text. Raises PublishError with every mistake in it."""
-    name, problems, slides = f"slides/{stem}.md", list[str](), list[Slide]()
+def read(text: str, name: str, sources: Sources, page: Page | None = None) -> Deck:
+    """Returns the deck of an outline's text. Raises PublishError with every mistake in it.
+
+    Args:
+        text: The outline.
+        name: Its file, for messages.
+        sources: Where its notebooks and pictures are.
+        page: What its `@` lines take from until the first `@use`.
+    """
+    problems, slides, use_failed = list[str](), list[Slide](), False
     for index, draft in enumerate(_drafts(text, name, problems)):
         columns: list[list[Block]] = [[] for _ in draft.columns]
         for blocks, parts in zip(columns, draft.columns, strict=True):
             for line, part in parts:
                 with _collect(problems, name, line):
-                    blocks += prose.blocks("\n".join(part)) if isinstance(part, list) else part.resolve(page)
+                    if isinstance(part, list):
+                        blocks += prose.blocks("\n".join(part), sources.folder)
+                    elif part.kind == "use":
+                        page, use_failed = None, True
+                        page, use_failed = sources.open(part.quote), False
+                    elif page:
+                        blocks += part.resolve(page)
+                    elif not use_failed:
+                        raise PublishError("name a chapter or a notebook first, as in `@use 4`.")
         with _collect(problems, name, draft.line):
             if index == 0 and not all(isinstance(block, Paragraph) for own in columns for block in own):
                 raise PublishError("the title slide holds only paragraphs.")
@@ -110,10 +127,10 @@ def read(text: str, stem: str, page: Page) -> Deck:
                     "title" if index == 0 else "predict" if draft.title.startswith(_PREDICT) else "plain",
                     prose.spans(draft.title),
                     tuple(map(tuple, columns)),
-                    tuple(_notes("\n".join(draft.notes or []))),
+                    tuple(_notes("\n".join(draft.notes or []), sources.folder)),
                     f"{name}:{draft.line}",
                 )
             )
     if problems:
         raise PublishError("\n".join(problems))
-    return Deck(stem, tuple(slides))
+    return Deck(Path(name).stem, tuple(slides))

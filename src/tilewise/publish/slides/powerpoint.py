@@ -22,6 +22,7 @@ from tilewise.publish.slides.model import (
     Equation,
     Items,
     Paragraph,
+    Picture,
     Slide,
     Span,
     Spans,
@@ -47,10 +48,10 @@ def write(deck: Deck, path: Path) -> None:
     presentation = Presentation()
     layouts = _restyle(presentation)
     about = presentation.core_properties
-    about.title, about.subject, about.comments = deck.title, deck.series, ""
-    about.author = about.last_modified_by = "The Tilewise contributors"
+    about.title, about.subject, about.comments = deck.title[:255], deck.series, ""
+    about.author = about.last_modified_by = "The Tilewise contributors" if deck.series else ""
     for number, slide in enumerate(deck.slides, 1):
-        _slide(presentation, layouts, slide, deck.series, number)
+        _slide(presentation, layouts, slide, deck, number)
     presentation.save(str(path))
 
 
@@ -158,7 +159,7 @@ def _write(paragraph: Any, spans: Spans, size: float | None, colour: str = "", b
             run.hyperlink.address = span.link
 
 
-def _slide(presentation: Any, layouts: dict[int, Any], slide: Slide, series: str, number: int) -> None:
+def _slide(presentation: Any, layouts: dict[int, Any], slide: Slide, deck: Deck, number: int) -> None:
     placed = [one for column in layout.arrange(slide) for one in column]
     listed = next((one for one in placed if isinstance(one.block, Items)), None)
     is_cover = slide.kind == "title"
@@ -184,12 +185,17 @@ def _slide(presentation: Any, layouts: dict[int, Any], slide: Slide, series: str
             run.font.color.theme_color = MSO_THEME_COLOR.ACCENT_2
 
     colour = "c5dcef" if is_cover else _MUTED
-    _run(_frame(page, Box(48, 686, 600, 24), "Footer").text_frame.paragraphs[0], series, 14, colour)
+    _run(_frame(page, Box(48, 686, 600, 24), "Footer").text_frame.paragraphs[0], deck.footer, 14, colour)
     counter = _frame(page, Box(1112, 686, 120, 24), "Slide number").text_frame.paragraphs[0]
     counter.alignment = PP_ALIGN.RIGHT
     field = _run(counter, str(number), 14, colour)._r
     field.tag = qn("a:fld")
     field.attrib.update({"id": "{5C1B7E52-3A41-4D0F-9B6E-7A1D2C8F4E90}", "type": "slidenum"})
+
+    if any(isinstance(one.block, StoredFigure) for one in placed):
+        # The notes may ask the speaker to point at it, or to move a control.
+        remark = f"A still. The live figure is on slide {number} of {deck.stem}.html."
+        _run(_frame(page, Box(650, 686, 520, 24), "Remark").text_frame.paragraphs[0], remark, 14, colour)
 
     notes = _paragraphs(page.notes_slide.notes_text_frame, len(slide.notes))
     for paragraph, spans in zip(notes, slide.notes, strict=False):
@@ -229,6 +235,10 @@ def _block(page: Any, placed: Placed, on_colour: bool, placeholder: Any) -> None
             _listing(page, listing, box, size, on_colour)
         case StoredFigure() as figure:
             _figure(page, figure, box)
+        case Picture(data, _, aspect, alt):
+            width = min(box.width, box.height * aspect)
+            place = Box(box.centre[0] - width / 2, box.centre[1] - width / aspect / 2, width, width / aspect)
+            _picture(page, io.BytesIO(data), place, "Picture", alt)
 
 
 def _table(page: Any, table: Table, box: Box, size: float) -> None:
@@ -290,6 +300,10 @@ def _figure(page: Any, figure: StoredFigure, box: Box) -> None:
     width = WIDE + 2 * svg.MARGIN
     scale = min(room.width / width, room.height / height)
     place = Box(room.centre[0] - width * scale / 2, room.y, width * scale, height * scale)
-    picture = page.shapes.add_picture(drawing, *map(_emu, place))
-    picture.name = "Figure"
-    picture.element.nvPicPr.cNvPr.set("descr", frame.alt)
+    _picture(page, drawing, place, "Figure", frame.alt)
+
+
+def _picture(page: Any, image: io.BytesIO, place: Box, name: str, alt: str) -> None:
+    picture = page.shapes.add_picture(image, *map(_emu, place))
+    picture.name = name
+    picture.element.nvPicPr.cNvPr.set("descr", alt)

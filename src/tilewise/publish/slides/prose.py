@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from tilewise.publish.files import PublishError
-from tilewise.publish.slides import listings, tex
+from tilewise.publish.slides import listings, pictures, tex
 from tilewise.publish.slides.model import Block, Equation, Items, Paragraph, Span, Spans, Table
 
 # With HTML off, `x <y` stays text. With indented code off, a stray indent makes no listing.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code").use(dollarmath_plugin)
 
 
-def blocks(text: str) -> list[Block]:
-    """Parses Markdown into a slide's blocks. Raises PublishError for what a slide cannot hold."""
-    return [block for node in SyntaxTreeNode(_MARKDOWN.parse(text)).children for block in _blocks(node)]
+def blocks(text: str, folder: Path) -> list[Block]:
+    """Parses Markdown whose pictures are in `folder`. Raises PublishError for what a slide cannot hold."""
+    nodes = SyntaxTreeNode(_MARKDOWN.parse(text)).children
+    return [block for node in nodes for block in _blocks(node, folder)]
 
 
 def spans(text: str) -> Spans:
@@ -25,8 +28,13 @@ def spans(text: str) -> Spans:
     return tuple(_spans(SyntaxTreeNode(_MARKDOWN.parseInline(text))))
 
 
-def _blocks(node: SyntaxTreeNode) -> list[Block]:
+def _blocks(node: SyntaxTreeNode, folder: Path) -> list[Block]:
     match node.type:
+        case "paragraph" if [child.type for child in node.children[0].children] == ["image"]:
+            (image,) = node.children[0].children
+            if "://" in (path := unquote(str(image.attrs["src"]))):
+                raise PublishError(f"a deck needs no network, so save {path} beside the outline.")
+            return [pictures.read(folder / path, image.content)]
         case "paragraph":
             return [Paragraph(tuple(_spans(node)))]
         case "blockquote":
@@ -74,6 +82,8 @@ def _spans(node: SyntaxTreeNode) -> Iterator[Span]:
                     raise PublishError(f"a deck travels without the book, so it cannot link to {address}.")
                 yield from (replace(span, link=address) for span in _spans(child))
             case "image":
-                raise PublishError("a slide takes its pictures from the chapter, with `@figure`.")
+                raise PublishError(
+                    "a picture is a paragraph of its own, with an empty line before and after it."
+                )
             case _:
                 yield from _spans(child)

@@ -1,5 +1,6 @@
 """A deck as a reveal.js page."""
 
+import base64
 import shutil
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -7,7 +8,17 @@ from pathlib import Path
 from string import Template
 
 from tilewise.publish.slides import layout, listings, tex, vendor
-from tilewise.publish.slides.model import CodeBlock, Deck, Equation, Items, Paragraph, Slide, Spans, Table
+from tilewise.publish.slides.model import (
+    CodeBlock,
+    Deck,
+    Equation,
+    Items,
+    Paragraph,
+    Picture,
+    Slide,
+    Spans,
+    Table,
+)
 from tilewise.publish.stored_figure import StoredFigure
 
 ASSETS = Path(__file__).with_name("assets")
@@ -18,7 +29,7 @@ def copy_assets(folder: Path) -> None:
     (assets := folder / "assets").mkdir(parents=True, exist_ok=True)
     for name in vendor.FILES:
         shutil.copyfile(vendor.path(name), assets / name)
-    for name in ("deck.css", "deck.js", "NOTICE.txt"):
+    for name in ("deck.css", "deck.js", "labels.js", "speaker.js", "NOTICE.txt"):
         shutil.copyfile(ASSETS / name, assets / name)
 
 
@@ -27,20 +38,28 @@ def page(deck: Deck) -> str:
     blocks = [block for slide in deck.slides for column in slide.columns for block in column]
     players = dict.fromkeys(block.player for block in blocks if isinstance(block, StoredFigure))
     return Template((ASSETS / "deck.html").read_text("utf-8")).substitute(
-        title=escape(f"{deck.title} · {deck.series}"),
+        title=escape(" · ".join(filter(None, (deck.title, deck.series)))),
         slides="\n".join(_slide(slide, deck, number) for number, slide in enumerate(deck.slides, 1)),
         figure_css=(ASSETS / "figure.css").read_text("utf-8"),
         players="".join(f"<script>{player}</script>" for player in players),
     )
 
 
-def index(titles: Mapping[str, str]) -> str:
+def downloads(deck: Path) -> dict[str, str]:
+    """Returns the name of each file that is beside a deck's HTML, by its label."""
+    files = {".pptx": deck.with_suffix(".pptx"), "PDF": deck.with_suffix(".pdf")}
+    return {label: path.name for label, path in files.items() if path.is_file()}
+
+
+def index(folder: Path, titles: Mapping[str, str]) -> str:
     """Returns the folder's front page, given each deck's title by its stem."""
-    rows = (
-        f'<li value="{int(stem[:2])}"><a href="{stem}.html">{escape(title)}</a> '
-        f'<a href="{stem}.pptx" aria-label="{escape(title)}, for PowerPoint" download>.pptx</a></li>'
-        for stem, title in titles.items()
-    )
+    rows = []
+    for stem, title in titles.items():
+        links = "".join(
+            f' <a href="{name}" aria-label="{escape(title)}, as {label}" download>{label}</a>'
+            for label, name in downloads(folder / f"{stem}.html").items()
+        )
+        rows.append(f'<li value="{int(stem[:2])}"><a href="{stem}.html">{escape(title)}</a>{links}</li>')
     return Template((ASSETS / "index.html").read_text("utf-8")).substitute(decks="\n".join(rows))
 
 
@@ -51,7 +70,7 @@ def _slide(slide: Slide, deck: Deck, number: int) -> str:
     return (
         f'<section class="{slide.kind}" data-source="{escape(slide.where)}">'
         f'<{heading}>{_spans(slide.title)}</{heading}><div class="body">{columns}</div>'
-        f"<footer><span>{escape(deck.series)}</span><span>{number}</span></footer>"
+        f"<footer><span>{escape(deck.footer)}</span><span>{number}</span></footer>"
         f'<aside class="notes">{notes}</aside></section>'
     )
 
@@ -78,6 +97,9 @@ def _block(placed: layout.Placed) -> str:
             return f"<div><table {size}>{_table(table)}</table>{caption}</div>"
         case CodeBlock() as listing:
             return f'<pre class="{"code" if listing.language else "output"}" {size}>{_listing(listing)}</pre>'
+        case Picture(data, media_type, _, alt):
+            source = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+            return f'<img src="{source}" alt="{escape(alt)}">'
         case figure:
             place = "aside" if layout.has_aside(figure, placed.box) else "above"
             return (

@@ -1,7 +1,7 @@
 """What the book asks of a lecture. The tests hold every deck to it; an instructor's own may differ."""
 
 from tilewise.publish.slides import layout
-from tilewise.publish.slides.model import Deck, Items, Paragraph, Slide
+from tilewise.publish.slides.model import Deck, Items, Paragraph, Picture, Slide
 from tilewise.publish.stored_figure import StoredFigure
 
 SLIDES = range(15, 31)
@@ -23,7 +23,9 @@ def violations(deck: Deck) -> list[str]:
         found.append(f"{name}: has {len(slides)} slides, not {SLIDES[0]} to {SLIDES[-1]}")
     if sum(slide.kind == "predict" for slide in slides) < MIN_PREDICTIONS:
         found.append(f"{name}: needs at least {MIN_PREDICTIONS} slides titled `Predict: …`")
-    if not any(isinstance(block, StoredFigure) for s in slides for own in s.columns for block in own):
+    if not any(
+        isinstance(block, StoredFigure | Picture) for s in slides for own in s.columns for block in own
+    ):
         found.append(f"{name}: shows no figure")
     for slide, following in zip(slides, [*slides[1:], None], strict=True):
         if not slide.notes:

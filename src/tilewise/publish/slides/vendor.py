@@ -31,5 +31,5 @@ def path(name: str) -> Path:
     package, *parts = FILES[name]
     spec = importlib.util.find_spec(package)
     if not spec or not spec.origin or not (found := Path(spec.origin).parent.joinpath(*parts)).is_file():
-        raise PublishError(f"The slides need {parts[-1]} from {package}. Install requirements.txt.")
+        raise PublishError(f"The slides need {parts[-1]} from {package}. Install tilewise[slides].")
     return found

@@ -12,6 +12,9 @@ async function adopt(figure) {
     await new Promise((resolve) => new MutationObserver(resolve).observe(figure, { attributeFilter: ["data-ready"] }));
   }
   figure.shadowRoot.append(document.getElementById("figure-style").content.cloneNode(true));
+  const enlarge = () => enlargeLabels(figure.stage.firstChild);
+  figure.addEventListener("draw", enlarge);
+  new ResizeObserver(enlarge).observe(figure.stage);
   // A figure keeps the keys while it has the focus. After a click, they should turn the slides again.
   figure.addEventListener("click", (event) => event.detail && figure.shadowRoot.activeElement?.blur());
   // A presenter's remote sends these, wherever the focus is.
@@ -24,6 +27,15 @@ async function adopt(figure) {
     turn();
   }, { capture: true });
 }
+
+// Hidden slides are laid out, so Tab would enter them, and a figure there would take the arrow keys.
+function keepFocusOnSlide() {
+  const current = Reveal.getCurrentSlide();
+  for (const part of document.querySelectorAll(".slides > section > *")) part.inert = part.parentNode !== current;
+  if (document.activeElement.closest("[inert]")) document.activeElement.blur();
+}
+
+const figures = [...document.querySelectorAll(".tw-figure")];
 
 Promise.all([
   Reveal.initialize({
@@ -44,5 +56,14 @@ Promise.all([
   }),
   typeset,
   ...[...document.fonts].map((font) => font.load()),
-  ...[...document.querySelectorAll(".tw-figure")].map(adopt),
-]).then(() => (document.documentElement.dataset.ready = ""));
+  ...figures.map(adopt),
+]).then(() => {
+  figures.forEach((figure) => enlargeLabels(figure.stage.firstChild));
+  keepFocusOnSlide();
+  Reveal.on("slidechanged", keepFocusOnSlide);
+  // What is inert is also left out of a PDF's text for screen readers.
+  addEventListener("beforeprint", () => document.querySelectorAll("[inert]").forEach((part) => (part.inert = false)));
+  addEventListener("afterprint", keepFocusOnSlide);
+  shareFigures(figures);
+  document.documentElement.dataset.ready = "";
+});

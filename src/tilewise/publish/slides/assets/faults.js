@@ -1,5 +1,5 @@
 // Turns to a slide, and returns what is wrong with it. Lengths are in the slide's own pixels.
-async ({ index, smallestDrawing }) => {
+async ({ index, smallestDrawing, smallestLabel }) => {
   Reveal.slide(index);
   // A figure chooses its layout in the frame after it is first given a width.
   for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
@@ -32,6 +32,19 @@ async ({ index, smallestDrawing }) => {
     const drawing = figure.shadowRoot.querySelector(".tw-stage svg");
     const { width, height } = drawing.viewBox.baseVal;
     const scale = Math.min(drawing.clientWidth / width, drawing.clientHeight / height);
+    const labels = [...drawing.querySelectorAll("text")].filter((label) => label.textContent.trim());
+    for (const label of [...labels, ...figure.shadowRoot.querySelectorAll("figure > div:not(.tw-stage), button")]) {
+      const size = parseFloat(getComputedStyle(label).fontSize) * (labels.includes(label) ? scale : 1);
+      if (size < smallestLabel - 0.05) faults.add(`a figure has a label of ${Math.floor(size)} px`);
+    }
+    // Letters fill about the middle 60% of a line's height.
+    const inks = labels.filter((label) => !label.hasAttribute("transform")).map((label) => {
+      const { x, y, width, height } = label.getBBox();
+      return { text: label.textContent, left: x, right: x + width, top: y + 0.2 * height, bottom: y + 0.8 * height };
+    });
+    const meets = (a, b) => a !== b && Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top) > 1;
+    const clash = inks.find((a) => inks.some((b) => meets(a, b)));
+    if (clash) faults.add(`a figure's label "${clash.text}" runs into "${inks.find((b) => meets(clash, b)).text}"`);
     // A drawing that has the whole height to itself can be given no more.
     if (scale < smallestDrawing && drawing.clientHeight < slide.querySelector(".body").clientHeight - 1) {
       faults.add(`a figure is squeezed to ${Math.round(100 * scale)}% of its size in the book`);

@@ -196,6 +196,7 @@ class Player extends HTMLElement {
     if (pointable) this.stage.tabIndex = 0;
     else this.stage.removeAttribute("tabindex");
     this.readout.hidden = !pointable;
+    this.dispatchEvent(new Event("draw"));
     this.light(null);
   }
 
@@ -203,6 +204,7 @@ class Player extends HTMLElement {
     if (spot && spot === this.spot && cell === this.cell) return;
     this.spot = spot;
     this.cell = cell;
+    this.dispatchEvent(new Event("change"));
     this.marks.replaceChildren();
     this.dockReadout();
     this.readout.toggleAttribute("data-idle", !spot);
@@ -219,6 +221,19 @@ class Player extends HTMLElement {
       const [x1, y1, x2, y2] = [above[0] + above[2] / 2, above[1] + above[3], box[0] + box[2] / 2, box[1]];
       make(this.marks, "line", { x1, y1, x2, y2, "stroke-width": 1.5 });
     });
+  }
+
+  // The controls' settings and what is lit, as plain data that a copy of this figure can take.
+  get state() {
+    return { wanted: [...this.wanted], spot: this.spots.indexOf(this.spot), cell: this.cell };
+  }
+
+  set state({ wanted, spot, cell }) {
+    if (JSON.stringify(wanted) !== JSON.stringify([...this.wanted])) {
+      this.wanted = new Map(wanted);
+      this.show();
+    }
+    this.light(this.spots[spot], cell);
   }
 
   // The spot nearest to a point, if any is within reach. Of two dots that overlap, it is the one whose centre
