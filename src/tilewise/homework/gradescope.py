@@ -21,8 +21,8 @@ from tilewise.homework.handout import Handout
 
 SETTINGS = "autograder.json"
 FORMAT = 1
-JUDGE_MB = 1500
-"""What Python, PyTorch and the judge's cases may take, beside an answer's own memory."""
+JUDGE_MB = 2000
+"""What Python, PyTorch and the judge's cases may take, beside an answer's own. The book's peak at 1,530."""
 MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 """Where a container's limit is, in versions 2 and 1 of Linux's control groups."""
 

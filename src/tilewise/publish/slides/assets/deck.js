@@ -1,5 +1,8 @@
 // Starts a deck. When its fonts, maths and figures are all in place, <html> gets `data-ready`.
 
+// deck.css lays the slides out for paper. reveal.js's own way, which this word turns on, would fight it.
+if (location.search.includes("print-pdf")) history.replaceState(null, "", location.pathname + location.hash);
+
 const typeset = new Promise((resolve) => {
   window.MathJax = {
     options: { enableMenu: false },
