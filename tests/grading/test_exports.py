@@ -148,6 +148,11 @@ def test_github_classroom(name, graded, code):
     ]
 
 
+def test_a_folder_with_classrooms_name_may_still_be_arranged_by_hand(graded, code):
+    files = {"Ada.py": code.right, "Ben.py": code.wrong, "hw-notes/README.md": "Due on Friday."}
+    assert brief(graded(files, name="hw-submissions"), "student", "score")[:2] == [("Ada", "1"), ("Ben", "0")]
+
+
 def test_a_pdf_beside_only_the_starter_is_left_to_the_instructor(graded, code):
     rows = graded({"ada_1_10_vector-add.py": STUB, "ada_1_11_answer.pdf": PDF})
     assert brief(rows, "status", "reason") == [("ungraded", "unreadable")]

@@ -144,7 +144,8 @@ def _classroom(tree: Tree, folder_name: str, entries: Sequence[Entry]) -> list[P
     """`gh classroom clone` writes `SLUG-submissions/SLUG-LOGIN`. If that was renamed, the clones tell."""
     folders = [entry for entry in entries if os.path.isdir(entry.path)]
     prefix = folder_name.removesuffix("submissions") if folder_name.endswith("-submissions") else ""
-    if not (prefix and any(entry.name.startswith(prefix) for entry in folders)):
+    named = sum(entry.name.startswith(prefix) for entry in folders)
+    if not (prefix and 2 * named > sum(map(_may_be_work, entries))):
         if len(folders) < 2 or not all(os.path.exists(entry.path / ".git") for entry in folders):
             return []
         columns = zip(*(entry.name.split("-")[:-1] for entry in folders), strict=False)
