@@ -64,7 +64,7 @@ export class Code {
   }
 
   async undo() {
-    await this.open();
+    if (!this.#editor) await this.open();
     this.#editor?.undo();
   }
 
