@@ -1,12 +1,11 @@
 """Of a student's files, chooses the one that counts for each exercise."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tilewise.grading.result import GradingResult
-from tilewise.grading.sheet import NOT_JUDGED, SheetRow
+from tilewise.grading.sheet import NOT_JUDGED, SheetRow, rows_by_student
 from tilewise.grading.students import Student, StudentFile
 
 _BEST_FIRST = ("passed", "ungraded", "failed", "error")
@@ -23,12 +22,10 @@ def one_row_each(
         rows: One for each exercise that each file answers, or with no exercise if that is unknown.
         exercises: Those of the homework.
     """
-    by_student = defaultdict(list)
-    for row in rows:
-        by_student[row.found.student].append(_unreadable_is_ungraded(row))
+    by_student = rows_by_student(map(_unreadable_is_ungraded, rows))
     chosen = []
     for student, problem in students.items():
-        own = by_student[student]
+        own = by_student.get(student, [])
         # A report beside the code is no sign of an answer. A report in place of any code is.
         if any(row.result.reason not in _NO_ATTEMPT and row.result is not NOT_JUDGED for row in own):
             problem = ""

@@ -63,7 +63,7 @@ def _canvas(tree: Tree, folder_name: str, entries: Sequence[Entry]) -> list[Part
     names = [{found["name"] or "" for _, found in own} for own in by_id.values()]
     if any(len(own) > 1 or min(own) != min(own).lower() for own in names):
         return []
-    others = set(entry.name for entry in entries if _may_be_work(entry)) - {entry.name for entry, _ in named}
+    others = set(entry.name for entry in entries if entry.may_hold_code) - {entry.name for entry, _ in named}
     if len(others) > len(named):
         return []
     parts = []
@@ -145,14 +145,10 @@ def _classroom(tree: Tree, folder_name: str, entries: Sequence[Entry]) -> list[P
     folders = [entry for entry in entries if os.path.isdir(entry.path)]
     prefix = folder_name.removesuffix("submissions") if folder_name.endswith("-submissions") else ""
     named = sum(entry.name.startswith(prefix) for entry in folders)
-    if not (prefix and 2 * named > sum(map(_may_be_work, entries))):
+    if not (prefix and 2 * named > sum(entry.may_hold_code for entry in entries)):
         if len(folders) < 2 or not all(os.path.exists(entry.path / ".git") for entry in folders):
             return []
         columns = zip(*(entry.name.split("-")[:-1] for entry in folders), strict=False)
         prefix = "".join(f"{words[0]}-" for words in takewhile(lambda words: len(set(words)) == 1, columns))
     logins = ((entry.name.removeprefix(prefix), entry) for entry in folders if prefix)
     return [Part(Student(login, login), entry) for login, entry in logins]
-
-
-def _may_be_work(entry: Entry) -> bool:
-    return entry.has_entries or entry.path.suffix.lower() in suffixes()

@@ -3,7 +3,6 @@
 import base64
 import re
 import string
-from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
 from importlib import resources
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from tilewise import judge
 from tilewise.grading.output import OutputFile, numbered
-from tilewise.grading.sheet import SheetRow
+from tilewise.grading.sheet import SheetRow, rows_by_student
 from tilewise.grading.students import Student
 from tilewise.judge import display
 
@@ -35,11 +34,8 @@ def make_folder(folder: Path) -> None:
 
 def write(folder: Path, rows: Sequence[SheetRow]) -> None:
     """Writes one page for each student. It needs no other file, and runs no script."""
-    by_student = defaultdict(list)
-    for row in rows:
-        by_student[row.found.student].append(row)
     template = string.Template((resources.files("tilewise.grading") / "feedback.html").read_text("utf-8"))
-    for student, own in by_student.items():
+    for student, own in rows_by_student(rows).items():
         passed = sum(bool(row.result.score) for row in own)
         page = template.substitute(
             name=escape(student.name),

@@ -9,7 +9,7 @@ from pathlib import Path
 from tilewise.grading import exports
 from tilewise.grading.archives import ArchiveError
 from tilewise.grading.exports import Part
-from tilewise.grading.files import suffixes, suffixes_in_words
+from tilewise.grading.files import suffixes_in_words
 from tilewise.grading.students import ClassFolder, Student, StudentFile
 from tilewise.grading.tree import Entry, Tree
 
@@ -48,7 +48,7 @@ def scan_class(folder: Path, exercises: Collection[str], scratch: Path) -> Class
 
     # Unpacking an archive often leaves one folder around the whole class.
     while not (export := exports.recognise(tree, levels[-1][0].stem, levels[-1][1])):
-        work = [entry for entry in levels[-1][1] if entry.has_entries or _is_code(entry)]
+        work = [entry for entry in levels[-1][1] if entry.may_hold_code]
         if len(work) != 1 or not work[0].has_entries or len(levels) > _MAX_WRAPPERS:
             break
         try:
@@ -77,7 +77,7 @@ def scan_student(folder: Path, scratch: Path) -> ClassFolder:
 def _class_level(levels: Sequence[list[Entry]], patterns: list[re.Pattern[str]]) -> list[Entry]:
     """Returns the last nested folder that holds several students. A class of one keeps its student."""
     for outer, inner in pairwise(levels):
-        work = [entry for entry in inner if entry.has_entries or _is_code(entry)]
+        work = [entry for entry in inner if entry.may_hold_code]
         if sum(not _is_exercise(entry, patterns) for entry in work) < 2:
             return outer
     return levels[-1]
@@ -90,7 +90,7 @@ def _by_hand(tree: Tree, entries: Sequence[Entry], patterns: list[re.Pattern[str
                 yield from _by_hand(tree, tree.entries(entry, whole_class=True), patterns)
             except ArchiveError as error:
                 tree.skip(entry, str(error))
-        elif entry.has_entries or _is_code(entry):
+        elif entry.may_hold_code:
             yield Part(Student(_student(entry.stem, patterns)), entry)
         else:
             tree.skip(entry, f"not a {suffixes_in_words()} file")
@@ -105,7 +105,7 @@ def _add(class_folder: ClassFolder, tree: Tree, part: Part, around: Sequence[str
     if files or top.shown not in tree.skipped:
         class_folder.students.setdefault(student, "")
     for entry, problem in files:
-        if problem or _is_code(entry):
+        if problem or entry.is_code:
             names = entry.shown.split("/")
             if class_folder.system:  # A student's own name is no evidence of an exercise.
                 names = [
@@ -127,10 +127,6 @@ def _may_hold_work(entry: Entry) -> bool:
     is_in_exercise = os.path.exists(entry.path.with_name("statement.md"))
     is_empty = os.path.isfile(entry.path) and not entry.path.stat().st_size
     return not (_NOT_WORK.fullmatch(entry.name) or is_in_exercise or is_empty)
-
-
-def _is_code(entry: Entry) -> bool:
-    return entry.path.suffix.lower() in suffixes()
 
 
 def _is_exercise(entry: Entry, patterns: list[re.Pattern[str]]) -> bool:

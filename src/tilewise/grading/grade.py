@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from tilewise import judge
 from tilewise.core.text import count, printable
-from tilewise.grading import feedback, roster
+from tilewise.grading import roster
 from tilewise.grading.exports import CANVAS, MOODLE
 from tilewise.grading.files import suffixes_in_words
 from tilewise.grading.folder import scan_class
@@ -82,6 +82,8 @@ def _grade(request: Request, scratch: Path) -> int:
         raise ValueError("For totals, name the homework's exercises with --exercise or --handout.")
     points = read_points(request.points, marking.exercises) if gradebook else {}
     if request.feedback:
+        from tilewise.grading import feedback  # It loads the figures, which the other commands do not need.
+
         feedback.make_folder(request.feedback)
 
     sheet, interrupted = _judge(marking, request)

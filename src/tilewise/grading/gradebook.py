@@ -1,12 +1,11 @@
 """The file of totals that Canvas or Moodle imports."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tilewise.grading.exports import CANVAS
 from tilewise.grading.roster import Member, Roster
-from tilewise.grading.sheet import SheetRow, csv_bytes, escape_cell
+from tilewise.grading.sheet import SheetRow, csv_bytes, escape_cell, rows_by_student
 from tilewise.grading.students import Student
 
 _ASSIGNMENT = re.compile(r"(.*) \((\d+)\)", re.DOTALL)
@@ -47,13 +46,10 @@ class Gradebook:
 
         The others have no row at all, since Canvas takes an empty cell as an order to delete the grade.
         """
-        by_student = defaultdict(list)
-        for row in rows:
-            by_student[row.found.student].append(row)
         # Moodle compares the time with its own, so as not to overwrite a grade that was changed since.
         names = ["ID", "Section"] if self.system == CANVAS else ["Full name", _MODIFIED]
         lines = [["Student" if self.system == CANVAS else "Identifier", *names, self._column]]
-        for student, own in by_student.items():
+        for student, own in rows_by_student(rows).items():
             if student in members and all(row.result.score is not None for row in own):
                 earned = sum(points[row.exercise] for row in own if row.result.score)
                 grade = f"{self.maximum * earned / sum(points.values()):.2f}"

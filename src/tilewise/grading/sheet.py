@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tilewise.grading.result import GradingResult
-from tilewise.grading.students import StudentFile
+from tilewise.grading.students import Student, StudentFile
 
 FORMATS = ("tilewise-grades/1", "tilewise-grades/2")
 COLUMNS = ("student", "exercise", "score", "status", "reason", "file", "matched_by", "feedback", "format")
@@ -44,6 +44,14 @@ class SheetRow:
     @property
     def noted_result(self) -> GradingResult:
         return functools.reduce(GradingResult.with_note, self.notes, self.result)
+
+
+def rows_by_student(rows: Iterable[SheetRow]) -> dict[Student, list[SheetRow]]:
+    """Returns each student's rows, in their order."""
+    grouped: dict[Student, list[SheetRow]] = {}
+    for row in rows:
+        grouped.setdefault(row.found.student, []).append(row)
+    return grouped
 
 
 @functools.lru_cache(maxsize=50_000)  # The sheet is written again after each answer.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tilewise.grading import archives
 from tilewise.grading.archives import Allowance, ArchiveError
+from tilewise.grading.files import suffixes
 
 MAX_FILES = 100_000
 MAX_EXPORT_MB = 5_000
@@ -43,6 +44,14 @@ class Entry:
     @property
     def has_entries(self) -> bool:
         return self.is_archive or os.path.isdir(self.path)
+
+    @property
+    def is_code(self) -> bool:
+        return self.path.suffix.lower() in suffixes()
+
+    @property
+    def may_hold_code(self) -> bool:
+        return self.has_entries or self.is_code
 
     @property
     def stem(self) -> str:

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from tilewise.core.text import printable
+from tilewise.grading.output import OutputFile
 from tilewise.grading.points import read_points
 from tilewise.homework import gradescope, zips
 from tilewise.homework.handout import EXERCISES, RECORD, Handout
@@ -32,21 +33,7 @@ def write(folder: Path, output: Path, points: Sequence[str], seconds: float, mem
     if output.suffix.lower() != ".zip":
         raise ValueError(f"Gradescope takes a zip file, so name it with .zip, as in {output.stem}.zip.")
     settings = gradescope.Settings(read_points(points, handout.exercises), seconds, memory_mb)
-    packed = zips.pack(_files(handout, settings))
-    try:
-        file = output.open("xb")
-    except FileExistsError:
-        raise ValueError(
-            f"{output} already exists, and is never overwritten. Name another file with -o."
-        ) from None
-    except OSError as error:
-        raise RuntimeError(f"{output} cannot be written: {error.strerror}.") from None
-    try:
-        with file:
-            file.write(packed)
-    except OSError as error:
-        output.unlink()
-        raise RuntimeError(f"{output} cannot be written: {error.strerror}.") from None
+    OutputFile(iter([output]), zips.pack(_files(handout, settings)))
     total, memory_gb = sum(settings.points.values()), settings.container_mb / 1000
     print(
         printable(f"Wrote {output}. On Gradescope, make a programming assignment of {total:g} points,"),
